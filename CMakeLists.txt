@@ -1,0 +1,71 @@
+cmake_minimum_required(VERSION 3.22)
+project(dart VERSION 0.1.0 LANGUAGES CXX)
+
+option(DART_GEO "Build the stages that need the geospatial libraries" ON)
+option(DART_TORCH "Build the stages that need LibTorch" ON)
+option(DART_TESTS "Build the tests" OFF)
+option(DART_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+
+# Without traps, loops that skip NaN vectorise. No result changes.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fopenmp-simd -fno-trapping-math
+                    "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>" "$<$<BOOL:${DART_WERROR}>:-Werror>")
+add_compile_definitions(DART_VERSION="${PROJECT_VERSION}")
+add_link_options(LINKER:--as-needed)
+include_directories("${PROJECT_SOURCE_DIR}")
+
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+dart_library(core common/core ext::fmt ext::json ext::crypto Threads::Threads)
+dart_library(arrays common/arrays dart::core ext::xtensor)
+dart_library(settings common/settings dart::arrays ext::yaml)
+dart_library(stage common/stage dart::settings ext::cli)
+dart_library(dataset common/dataset dart::stage)
+dart_library(scores common/scores dart::arrays)
+
+dart_stage(run dart::stage)
+dart_stage(normalize dart::dataset dart::scores)
+dart_stage(calibrate dart::dataset dart::scores)
+configure_file(Makefile.pipeline share/dart/Makefile.pipeline COPYONLY)
+install(FILES Makefile.pipeline DESTINATION share/dart)
+
+if(DART_GEO)
+  dart_library(netcdf common/netcdf dart::arrays ext::netcdf ext::hdf5 ext::deflate)
+  dart_library(fields common/fields dart::netcdf)
+  dart_library(hsd common/hsd dart::arrays)
+  dart_library(http common/http dart::settings ext::curl)
+
+  dart_stage(synth dart::dataset dart::hsd dart::netcdf ext::bzip2)
+  dart_stage(catalog dart::dataset dart::fields ext::gdal)
+  dart_stage(era5 dart::dataset dart::fields dart::http ext::eccodes ext::udunits ext::zip)
+  dart_stage(himawari dart::dataset dart::fields dart::hsd dart::http ext::bzip2 ext::pugixml)
+  dart_stage(manifest dart::dataset dart::fields)
+  dart_stage(regrid dart::dataset dart::fields)
+  dart_stage(verify dart::dataset dart::fields dart::scores)
+  dart_stage(report dart::dataset dart::scores ext::gdal ext::inja)
+  dart_embed(report_code stages/report/page.html)
+endif()
+
+if(DART_TORCH)
+  dart_library(network common/network dart::dataset ext::torch)
+
+  dart_stage(train dart::network dart::scores)
+  dart_stage(predict dart::network)
+endif()
+
+if(DART_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,74 @@
+# The front door. The pipeline's own DAG is Makefile.pipeline.
+#
+#   make demo         build, run the whole pipeline on synthetic data, and print where the report is
+#   make build        put the executables in build/bin; CUDA=1 or CUDA=0 overrides the search for a GPU
+#   make test         the tests that need no Python
+#   make test-peers   the checks against satpy, xarray, PyTorch and others
+#   make lint         formatters and linters
+#   make bench        time each stage beside its peer; BENCH=regrid picks some
+#   make gpu-bundle   pack the network stages for an offline GPU node
+#   make install      install under PREFIX
+
+PREFIX ?= $(HOME)/.local
+JOBS ?= $(shell nproc)
+ENVS := $(CURDIR)/.envs
+
+# Once made, the CUDA environment stays the choice: a login node has no GPU, but its jobs do.
+ifndef CUDA
+CUDA := $(shell { test -e "$(ENVS)/cuda/.made" || nvidia-smi -L; } >/dev/null 2>&1 && echo 1)
+endif
+TOOLS := $(ENVS)/$(if $(filter 1,$(CUDA)),cuda,build)
+IN_ENV := CONDA_PREFIX="$(TOOLS)" PATH="$(TOOLS)/bin:$$PATH" CCACHE_BASEDIR="$(CURDIR)"
+PEERS := PATH="$(ENVS)/peers/bin:$$PATH" "$(ENVS)/peers/bin/python"
+
+.PHONY: build configure demo test test-peers test-sanitize lint bench gpu-bundle install clean
+
+build: configure
+	$(IN_ENV) cmake --build build --parallel $(JOBS)
+
+configure: $(TOOLS)/.made
+	@grep -qs "PREFIX_PATH.*=$(TOOLS)$$" build/CMakeCache.txt && test -e build/build.ninja -a -z "$(CMAKE_FLAGS)" || \
+		$(IN_ENV) cmake --preset default --fresh $(CMAKE_FLAGS)
+
+demo: build
+	build/bin/dart-synth --out demo
+	build/bin/dart-run --config demo/pipeline.yaml
+
+test: build
+	$(IN_ENV) cmake --build build --parallel $(JOBS) --target tests
+	$(IN_ENV) ctest --test-dir build --parallel $(JOBS) --output-on-failure
+
+test-peers: build $(ENVS)/peers/.made
+	$(IN_ENV) cmake --build build --parallel $(JOBS) --target dart-test-cds
+	$(PEERS) -m pytest tests/peers
+
+test-sanitize: $(TOOLS)/.made
+	$(IN_ENV) cmake --preset sanitize
+	$(IN_ENV) cmake --build build/sanitize --parallel $(JOBS) --target dart-fuzz-hsd
+	build/sanitize/tests/dart-fuzz-hsd $(FUZZ)
+
+lint: configure $(ENVS)/lint/.made
+	PATH="$(ENVS)/lint/bin:$$PATH" scripts/lint.sh "$(TOOLS)" $(JOBS)
+
+bench: build $(ENVS)/peers/.made
+	$(PEERS) tests/peers/bench.py $(BENCH)
+
+gpu-bundle: $(ENVS)/build/.made
+	scripts/gpu-bundle.sh "$(ENVS)/build" build/dart-gpu-bundle.tar.gz
+
+install: build
+	$(IN_ENV) cmake --install build --prefix "$(PREFIX)"
+
+clean:
+	rm -rf build demo
+
+$(ENVS)/build/.made: environment.yml
+$(ENVS)/peers/.made: tests/peers/environment.yml
+$(ENVS)/lint/.made: .ci/environment.yml
+$(ENVS)/build/.made $(ENVS)/peers/.made $(ENVS)/lint/.made:
+	scripts/create-environment.sh "$<" "$(@D)"
+
+$(ENVS)/cuda/.made: environment.yml
+	mkdir -p "$(ENVS)"
+	sed 's/libtorch=.*/libtorch=*=cuda*/' $< > "$(ENVS)/cuda.yml"
+	CONDA_OVERRIDE_CUDA=$${CONDA_OVERRIDE_CUDA:-$$(scripts/cuda-version.sh)} scripts/create-environment.sh "$(ENVS)/cuda.yml" "$(@D)"

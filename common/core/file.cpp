@@ -1,0 +1,203 @@
+#include "common/core/file.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <openssl/evp.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <memory>
+#include <set>
+
+#include "common/core/error.h"
+#include "common/core/random.h"
+#include "common/core/text.h"
+
+namespace dart {
+namespace {
+
+const fs::path& with_folder_made(const fs::path& path) {
+  if (path.has_parent_path()) fs::create_directories(path.parent_path());
+  return path;
+}
+
+/// Passes the file to `take` in pieces, so that memory does not grow with its size.
+template <class Take>
+void read_in_pieces(const fs::path& path, Take take) {
+  const Descriptor file(path, O_RDONLY);
+  std::array<char, 1 << 17> buffer;
+  while (const ssize_t got = ::read(file.get(), buffer.data(), buffer.size())) {
+    if (got < 0) throw InputError("cannot read {}: {}", path, std::strerror(errno));
+    take(std::string_view(buffer.data(), got));
+  }
+}
+
+class Sha256 {
+ public:
+  Sha256() { EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr); }
+
+  void add(std::string_view bytes) { EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()); }
+
+  std::string finish() {
+    std::array<unsigned char, 32> digest{};
+    if (EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr) != 1)
+      throw Error("SHA-256 is unavailable");
+    return fmt::format("{:02x}", fmt::join(digest, ""));
+  }
+
+ private:
+  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+};
+
+std::vector<fs::path> expand_pattern(const fs::path& pattern) {
+  if (fs::exists(pattern)) return {pattern};
+  glob_t found{};
+  ::glob(pattern.c_str(), 0, nullptr, &found);
+  std::vector<fs::path> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  ::globfree(&found);
+  return paths;
+}
+
+}  // namespace
+
+Descriptor::Descriptor(const fs::path& path, int flags)
+    : descriptor_(::open(path.c_str(), flags | O_CLOEXEC, 0666)) {
+  if (descriptor_ >= 0) return;
+  if (flags == O_RDONLY) throw InputError("cannot read {}: {}", path, std::strerror(errno));
+  throw Error("cannot write {}: {}", path, std::strerror(errno));
+}
+
+Descriptor::~Descriptor() { ::close(descriptor_); }
+
+MappedFile::MappedFile(const fs::path& path) {
+  const Descriptor file(path, O_RDONLY);
+  struct stat status{};
+  ::fstat(file.get(), &status);
+  size_ = status.st_size;
+  if (size_ == 0) return;
+  data_ = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (data_ == MAP_FAILED) throw InputError("cannot read {}: {}", path, std::strerror(errno));
+}
+
+MappedFile::~MappedFile() {
+  if (size_ > 0) ::munmap(data_, size_);
+}
+
+TemporaryFolder::TemporaryFolder(const fs::path& parent) {
+  std::string name = with_folder_made(parent / "dart-XXXXXX");
+  if (::mkdtemp(name.data()) == nullptr) throw Error("cannot write in {}: {}", parent, std::strerror(errno));
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+NamedLock::NamedLock(const fs::path& lock_file, std::string_view name, Mode mode)
+    : file_(with_folder_made(lock_file), O_RDWR | O_CREAT) {
+  // One byte of the file stands for each name. The kernel lets go of it when its holder dies.
+  struct flock range{};
+  range.l_type = F_WRLCK;
+  range.l_start = static_cast<off_t>(hash_text(name) >> 2U);
+  range.l_len = 1;
+  held_ = ::fcntl(file_.get(), mode == Mode::kWait ? F_OFD_SETLKW : F_OFD_SETLK, &range) == 0;
+  if (!held_ && errno != EAGAIN && errno != EACCES) {
+    throw Error("cannot lock {}: {}; use a file system with locks", lock_file, std::strerror(errno));
+  }
+}
+
+fs::path resolved(const fs::path& path) {
+  return (fs::weakly_canonical(fs::absolute(path)) / "").parent_path();
+}
+
+std::string read_file(const fs::path& path) {
+  std::string bytes;
+  read_in_pieces(path, [&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
+std::string read_typed_text(const fs::path& path, size_t most_bytes) {
+  std::string text;
+  read_in_pieces(path, [&](std::string_view piece) {
+    if (piece.find('\0') != std::string_view::npos) {
+      throw InputError("{} is not UTF-8 text (UTF-16, or a binary file?); save it as UTF-8", path);
+    }
+    text += piece;
+    if (text.size() > most_bytes) {
+      throw InputError("{} is over the limit of {}", path, format_bytes(static_cast<double>(most_bytes)));
+    }
+  });
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+void write_file(const fs::path& path, std::span<const std::string_view> pieces) {
+  const Descriptor file(with_folder_made(path), O_WRONLY | O_CREAT | O_TRUNC);
+  const auto fail = [&] {
+    const int cause = errno;
+    ::unlink(path.c_str());
+    throw Error("cannot write {}: {}", path, std::strerror(cause));
+  };
+  for (std::string_view rest : pieces) {
+    while (!rest.empty()) {
+      const ssize_t written = ::write(file.get(), rest.data(), rest.size());
+      if (written < 0) fail();
+      rest.remove_prefix(written);
+    }
+  }
+  // Network file systems report a full disk only on closing.
+  if (::close(::dup(file.get())) != 0) fail();
+}
+
+fs::path partial_path(const fs::path& path) {
+  return path.parent_path() / ("." + path.filename().string() + ".partial");
+}
+
+void write_atomically(const fs::path& path, std::string_view bytes) {
+  write_file(partial_path(path), {&bytes, 1});
+  fs::rename(partial_path(path), path);
+}
+
+std::vector<fs::path> find_files(const std::vector<fs::path>& paths, std::string_view setting) {
+  std::set<fs::path> files;
+  for (const fs::path& pattern : paths) {
+    const auto matches = expand_pattern(pattern);
+    if (matches.empty()) throw InputError("{}: {} does not exist", setting, pattern);
+    for (const fs::path& path : matches) {
+      if (!fs::is_directory(path)) {
+        files.insert(path);
+        continue;
+      }
+      fs::recursive_directory_iterator entry(path, fs::directory_options::follow_directory_symlink);
+      for (; entry != fs::recursive_directory_iterator(); ++entry) {
+        if (entry->path().filename().string().starts_with('.')) {
+          entry.disable_recursion_pending();
+        } else if (entry->is_regular_file()) {
+          files.insert(entry->path());
+        }
+      }
+    }
+  }
+  return {files.begin(), files.end()};
+}
+
+std::string sha256(std::span<const std::string_view> pieces) {
+  Sha256 hash;
+  for (const std::string_view piece : pieces) hash.add(piece);
+  return hash.finish();
+}
+
+std::string sha256(std::string_view bytes) { return sha256({&bytes, 1}); }
+
+std::string sha256_of_file(const fs::path& path) {
+  Sha256 hash;
+  read_in_pieces(path, [&](std::string_view piece) { hash.add(piece); });
+  return hash.finish();
+}
+
+}  // namespace dart

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "common/core/error.h"
+#include "common/core/file.h"
+
+namespace dart {
+
+using Json = nlohmann::json;
+
+/// The format version that JSON and NetCDF artifacts carry; see data-schema/.
+constexpr int kFormatVersion = 1;
+
+inline std::string json_text(const Json& value) {
+  return value.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+inline Json read_json(const fs::path& path) {
+  Json value = Json::parse(read_file(path), nullptr, false);
+  if (!value.is_object()) throw InputError("{} is not valid JSON; rerun the stage that writes it", path);
+  if (value.value("format_version", kFormatVersion) > kFormatVersion) {
+    throw InputError("{} was written by a later release; upgrade to read it", path);
+  }
+  return value;
+}
+
+}  // namespace dart

@@ -1,0 +1,53 @@
+#include "common/dataset/dataset.h"
+
+#include <map>
+
+#include "common/core/csv.h"
+#include "common/core/text.h"
+
+namespace dart {
+
+std::string split_csv(const Split& split) {
+  std::map<Time, std::string> names;
+  for (const auto& [name, times] : split.parts()) {
+    for (const Time time : times) names[time] = name;
+  }
+  for (const Time time : split.gap) names[time] = "gap";
+  CsvWriter table({"timestamp", "split"});
+  for (const auto& [time, name] : names) table.add({iso(time), name});
+  return table.text();
+}
+
+Split read_split(Stage& stage) {
+  const fs::path path = stage.input(stage.layout().split());
+  Split split;
+  const std::map<std::string, std::vector<Time>*> lists{
+      {"train", &split.train}, {"val", &split.val}, {"test", &split.test}, {"gap", &split.gap}};
+  for (const CsvRow& row : read_csv(path, {"timestamp", "split"})) {
+    const auto list = lists.find(row.at("split"));
+    if (list == lists.end()) {
+      throw InputError("{}: '{}' is not train, val, test or gap; rerun dart-normalize", path,
+                       excerpt(row.at("split")));
+    }
+    list->second->push_back(parse_time(row.at("timestamp")));
+  }
+  for (const auto& [name, times] : split.parts()) {
+    if (times.empty()) throw InputError("{} has no {} samples; rerun dart-normalize", path, name);
+  }
+  return split;
+}
+
+SampleGrids read_sample_grids(Stage& stage) {
+  return read_json(stage.input(stage.layout().samples().grids()));
+}
+
+std::vector<std::string> read_data_notes(Stage& stage) {
+  const std::string text = stage.study().note + "\n" + read_file(stage.input(stage.layout().notes()));
+  std::vector<std::string> notes;
+  for (const std::string_view line : split(text, "\n")) {
+    if (!line.empty()) notes.emplace_back(line);
+  }
+  return notes;
+}
+
+}  // namespace dart

@@ -1,0 +1,130 @@
+#include "common/fields/gridded_artifacts.h"
+
+#include <algorithm>
+
+#include "common/core/json.h"
+#include "common/fields/cf_coordinates.h"
+#include "common/netcdf/netcdf_writer.h"
+
+namespace dart {
+namespace {
+
+constexpr int32_t kFinal = 1;  // ECMWF's expver
+constexpr int32_t kPreliminary = 5;
+
+NewNetcdf cf_file(const Grid& grid, const std::string& title, const std::string& comment) {
+  NewNetcdf file;
+  file.attributes = {
+      {"Conventions", "CF-1.8"}, {"title", title}, {"comment", comment}, {"format_version", kFormatVersion}};
+  file.add_grid(grid);
+  return file;
+}
+
+int32_t minutes_of(Time time) { return static_cast<int32_t>(time.time_since_epoch().count() / 60); }
+
+NewVariable time_variable(std::span<const int32_t> minutes, std::vector<std::string> dimensions) {
+  return {
+      "time",
+      std::move(dimensions),
+      minutes,
+      {{"standard_name", "time"}, {"units", "minutes since 1970-01-01 00:00:00"}, {"calendar", "standard"}}};
+}
+
+Grid grid_of(const NetcdfFile& file) {
+  if (file.attributes().number("format_version", 0) > kFormatVersion) {
+    throw InputError("{} was written by a later release; upgrade to read it", file.origin());
+  }
+  return {file.read_coordinate(file.variable("latitude")), file.read_coordinate(file.variable("longitude"))};
+}
+
+std::vector<Time> times_of(const NetcdfFile& file) {
+  std::vector<Time> times;
+  for (const auto& time : read_times(file, file.variable("time"))) times.push_back(time.value_or(Time{}));
+  return times;
+}
+
+}  // namespace
+
+std::string netcdf_bytes(const Era5Month& month) {
+  std::vector<int32_t> minutes;
+  std::vector<int32_t> versions;
+  for (size_t step = 0; step < month.times.size(); ++step) {
+    minutes.push_back(minutes_of(month.times[step]));
+    versions.push_back(month.preliminary[step] ? kPreliminary : kFinal);
+  }
+  NewNetcdf file = cf_file(month.grid, "Predictors on the coarse grid", month.comment);
+  file.dimensions.emplace_back("time", minutes.size());
+  file.variables.push_back(time_variable(minutes, {"time"}));
+  file.variables.push_back({"expver",
+                            {"time"},
+                            std::span<const int32_t>(versions),
+                            {{"long_name", "1 final, 5 preliminary (ERA5T)"}}});
+  for (const Predictor& predictor : month.predictors) {
+    file.variables.push_back({predictor.name,
+                              {"time", "latitude", "longitude"},
+                              std::span<const float>(predictor.values.values),
+                              {{"long_name", predictor.long_name},
+                               {"units", predictor.units},
+                               {"_FillValue", kMissing},
+                               {"coordinates", "expver"}}});
+  }
+  return file.classic_bytes();
+}
+
+std::string netcdf_bytes(const Scene& scene) {
+  const std::vector<int32_t> minutes{minutes_of(scene.time)};
+  NewNetcdf file = cf_file(scene.grid, "Brightness temperature at the nearest pixel", scene.comment);
+  file.attributes.push_back({"band", scene.band});
+  file.attributes.push_back({"platform", scene.platform});
+  file.variables.push_back(time_variable(minutes, {}));
+  file.variables.push_back({"tbb",
+                            {"latitude", "longitude"},
+                            std::span<const float>(scene.kelvin.values),
+                            {{"standard_name", "toa_brightness_temperature"},
+                             {"units", "K"},
+                             {"_FillValue", kMissing},
+                             {"coordinates", "time"}}});
+  return file.classic_bytes();
+}
+
+Era5Month read_era5_outline(const fs::path& path) {
+  const NetcdfFile file(path);
+  Era5Month month{grid_of(file), times_of(file), {}, {}, file.attributes().text("comment")};
+  for (const double version : file.read_coordinate(file.variable("expver"))) {
+    month.preliminary.push_back(version == kPreliminary);
+  }
+  for (const NetcdfVariable& variable : file.variables()) {
+    if (variable.shape.size() != 3) continue;
+    month.predictors.push_back(
+        {variable.name, variable.attributes.text("units"), variable.attributes.text("long_name"), {}});
+  }
+  return month;
+}
+
+Array read_era5_step(const fs::path& path, const std::vector<std::string>& names, size_t step) {
+  const auto file = open_netcdf(path);
+  const size_t rows = element_count(file->variable("latitude").shape);
+  const size_t columns = element_count(file->variable("longitude").shape);
+  Array stack({names.size(), rows, columns});
+  for (size_t channel = 0; channel < names.size(); ++channel) {
+    std::ranges::copy(file->read<float>(file->variable(names[channel]), {step, 0, 0}, {1, rows, columns}),
+                      stack.plane(channel).begin());
+  }
+  return stack;
+}
+
+Scene read_scene(const fs::path& path) {
+  const NetcdfFile file(path);
+  const Attributes& attributes = file.attributes();
+  Scene scene{grid_of(file),
+              times_of(file).at(0),
+              static_cast<int>(attributes.number("band", 0)),
+              attributes.text("platform"),
+              attributes.text("comment"),
+              {}};
+  scene.kelvin.shape = scene.grid.shape();
+  scene.kelvin.values = file.read<float>(file.variable("tbb"), {0, 0}, scene.kelvin.shape);
+  return scene;
+}
+
+}  // namespace dart

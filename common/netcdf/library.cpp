@@ -1,0 +1,15 @@
+#include "common/netcdf/library.h"
+
+#include <hdf5.h>
+
+namespace dart {
+
+std::unique_lock<std::recursive_mutex> lock_netcdf() {
+  static std::recursive_mutex mutex;
+  std::unique_lock lock(mutex);
+  // HDF5 prints its own stack trace on an error unless each thread tells it not to.
+  [[maybe_unused]] thread_local const herr_t kSilenced = H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  return lock;
+}
+
+}  // namespace dart

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/arrays/array.h"
+#include "common/core/file.h"
+
+namespace dart {
+
+class DeflatedChunks;
+
+struct Attributes {
+  std::map<std::string, std::string> texts;
+  std::map<std::string, std::vector<double>> numbers;
+
+  /// Empty if absent.
+  [[nodiscard]] std::string text(const std::string& name) const;
+  [[nodiscard]] double number(const std::string& name, double otherwise) const;
+};
+
+struct NetcdfVariable {
+  int id = 0;
+  int type = 0;  ///< an nc_type
+  std::string name;
+  std::vector<std::string> dimensions;
+  Shape shape;
+  Attributes attributes;
+};
+
+/// Whether the first bytes are those of NetCDF, classic or HDF5.
+bool is_netcdf(std::string_view start);
+
+/// A NetCDF file open for reading, from any thread. Every fault in it is an InputError.
+class NetcdfFile {
+ public:
+  /// Messages call it `origin`, or by its path.
+  explicit NetcdfFile(const fs::path& path, const std::string& origin = "");
+  NetcdfFile(const NetcdfFile&) = delete;
+  NetcdfFile& operator=(const NetcdfFile&) = delete;
+  ~NetcdfFile();
+
+  [[nodiscard]] const std::string& origin() const { return origin_; }
+  [[nodiscard]] const Attributes& attributes() const { return attributes_; }
+  [[nodiscard]] const std::vector<NetcdfVariable>& variables() const { return variables_; }
+  [[nodiscard]] const NetcdfVariable* find(std::string_view name) const;
+  [[nodiscard]] const NetcdfVariable& variable(std::string_view name) const;
+
+  /// A block of values, unpacked, with NaN for fill. T is float or double.
+  template <class T>
+  [[nodiscard]] std::vector<T> read(const NetcdfVariable& variable, const Shape& start,
+                                    const Shape& count) const;
+
+  /// A whole coordinate. Text such as "0005" reads as its number.
+  [[nodiscard]] std::vector<double> read_coordinate(const NetcdfVariable& variable) const;
+
+ private:
+  void check(int status) const;
+  void describe();
+  [[nodiscard]] Attributes read_attributes(int variable_id) const;
+  void check_classic_length() const;
+  [[nodiscard]] const DeflatedChunks* chunks_of(const NetcdfVariable& variable) const;
+
+  fs::path path_;
+  std::string origin_;
+  int id_ = -1;
+  Attributes attributes_;
+  std::vector<NetcdfVariable> variables_;
+  mutable std::map<int, std::unique_ptr<DeflatedChunks>> chunks_;
+};
+
+/// The file, kept open among the last few that were asked for.
+std::shared_ptr<const NetcdfFile> open_netcdf(const fs::path& path, const std::string& origin = "");
+
+}  // namespace dart

@@ -1,0 +1,58 @@
+#include "common/network/dart_architecture.h"
+
+#include <ATen/ops/cat.h>
+#include <ATen/ops/max_pool2d.h>
+#include <ATen/ops/upsample_bilinear2d.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace dart {
+namespace {
+
+at::Tensor residual_block(Layers& layers, const std::string& name, const at::Tensor& input,
+                          int64_t channels) {
+  at::Tensor path =
+      layers.batch_norm(name + ".bn1", layers.conv(name + ".conv1", input, channels, 3)).relu_();
+  path = layers.batch_norm(name + ".bn2", layers.conv(name + ".conv2", path, channels, 3));
+  if (input.size(1) == channels) return path.add_(input).relu_();
+  return path.add_(layers.batch_norm(name + ".skip_bn", layers.conv(name + ".skip", input, channels, 1)))
+      .relu_();
+}
+
+at::Tensor gate(Layers& layers, const std::string& name, const at::Tensor& input) {
+  const at::Tensor narrow =
+      layers.conv(name + ".squeeze", input, std::max<int64_t>(input.size(1) / 8, 1), 1).relu_();
+  return input.mul(layers.conv(name + ".expand", narrow, input.size(1), 1).sigmoid_());
+}
+
+/// `gated_level` counts from 1; 0 means no gate.
+at::Tensor decoder(Layers& layers, const std::string& name, at::Tensor map,
+                   const std::vector<at::Tensor>& skips, size_t gated_level) {
+  for (size_t level = 0; level < skips.size(); ++level) {
+    const at::Tensor& skip = skips[skips.size() - 1 - level];
+    const std::string number = std::to_string(level);
+    map = layers.upsample(name + ".up." + number, map, skip.size(1));
+    if (map.sizes() != skip.sizes()) map = at::upsample_bilinear2d(map, skip.sizes().slice(2), false);
+    map = residual_block(layers, name + ".block." + number, at::cat({map, skip}, 1), skip.size(1));
+    if (level + 1 == gated_level) map = gate(layers, name + ".gate", map);
+  }
+  return layers.conv(name + ".head", map, 1, 1);
+}
+
+}  // namespace
+
+at::Tensor run_dart(Layers& layers, const at::Tensor& inputs, int width, int levels) {
+  std::vector<at::Tensor> skips;
+  at::Tensor map = inputs;
+  int64_t channels = width;
+  for (int level = 0; level < levels; ++level, channels *= 2) {
+    skips.push_back(residual_block(layers, "encoder." + std::to_string(level), map, channels));
+    map = at::max_pool2d(skips.back(), 2);
+  }
+  map = residual_block(layers, "bottleneck", map, channels);
+  const at::Tensor background = decoder(layers, "background", map, skips, 0);
+  return at::cat({background, decoder(layers, "extreme", map, skips, std::min(levels, 2))}, 1);
+}
+
+}  // namespace dart

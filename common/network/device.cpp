@@ -1,0 +1,70 @@
+#include "common/network/device.h"
+
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+#include <ATen/autocast_mode.h>
+#include <ATen/ops/empty.h>
+
+#include <algorithm>
+
+#include "common/core/error.h"
+#include "common/core/text.h"
+
+namespace dart {
+
+std::string Compute::describe() const {
+  const std::string where =
+      device.is_cuda() ? "CUDA" : fmt::format("the CPU with {} threads", at::get_num_threads());
+  return where + (bfloat16 ? ", in mixed bfloat16" : ", in float32");
+}
+
+bool uses_cuda(const std::string& device) {
+  // A job that was given a GPU would otherwise hold it for days while it crawls on the CPU.
+  const bool given_gpu = !environment("SLURM_JOB_GPUS").empty() || !environment("SLURM_STEP_GPUS").empty();
+  const bool available = device != "cpu" && at::hasCUDA();
+  if (!available && (device == "cuda" || (device == "auto" && given_gpu))) {
+    throw InputError(
+        "device: {}, but CUDA cannot be used: there is no GPU or driver, or this build has the CPU's "
+        "LibTorch. "
+        "Build with `make build CUDA=1`, or set device: cpu",
+        device == "cuda" ? "cuda" : "this Slurm job has a GPU");
+  }
+  return available;
+}
+
+Compute choose_compute(const std::string& device, const std::string& precision, int threads) {
+  at::set_num_threads(threads);
+  if (!uses_cuda(device)) return {at::kCPU, precision == "bfloat16"};
+  at::globalContext().setBenchmarkCuDNN(true);
+  at::globalContext().setAllowTF32CuDNN(precision != "float32");
+  // This hook tells whether the GPU is Ampere or later, without CUDA's headers.
+  const bool has_bfloat16 = at::detail::getCUDAHooks().supportsBFloat16RNNWithCuDNN();
+  return {at::Device(at::kCUDA, 0), precision == "bfloat16" || (precision == "auto" && has_bfloat16)};
+}
+
+MixedPrecision::MixedPrecision(const Compute& compute) : type_(compute.device.type()) {
+  at::autocast::set_autocast_dtype(type_, at::kBFloat16);
+  at::autocast::set_autocast_enabled(type_, compute.bfloat16);
+}
+
+MixedPrecision::~MixedPrecision() {
+  at::autocast::set_autocast_enabled(type_, false);
+  at::autocast::clear_cache();  // its copies of the weights go stale with the next step
+}
+
+at::Tensor to_tensor(const Array& array, at::Device device) {
+  const at::Tensor tensor =
+      at::empty(std::vector<int64_t>(array.shape.begin(), array.shape.end()), at::kFloat);
+  std::ranges::copy(array.values, tensor.data_ptr<float>());
+  return tensor.to(device);
+}
+
+Array to_array(const at::Tensor& tensor) {
+  const at::Tensor plain = tensor.to(at::kCPU, at::kFloat).contiguous();
+  Array array;
+  array.shape.assign(plain.sizes().begin(), plain.sizes().end());
+  array.values.assign(plain.data_ptr<float>(), plain.data_ptr<float>() + plain.numel());
+  return array;
+}
+
+}  // namespace dart

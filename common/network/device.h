@@ -1,0 +1,40 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <string>
+
+#include "common/arrays/array.h"
+
+namespace dart {
+
+/// Where a network runs, and how precisely.
+struct Compute {
+  at::Device device = at::kCPU;
+  bool bfloat16 = false;  ///< for the layers; weights, loss and optimiser stay float32
+
+  [[nodiscard]] std::string describe() const;
+};
+
+/// From the settings `device` and `precision`. Also sets LibTorch's threads.
+Compute choose_compute(const std::string& device, const std::string& precision, int threads);
+
+/// Throws if the setting `device` asks for CUDA and there is none.
+bool uses_cuda(const std::string& device);
+
+/// Runs the layers in its scope in bfloat16, if `compute` says so.
+class MixedPrecision {
+ public:
+  explicit MixedPrecision(const Compute& compute);
+  MixedPrecision(const MixedPrecision&) = delete;
+  MixedPrecision& operator=(const MixedPrecision&) = delete;
+  ~MixedPrecision();
+
+ private:
+  at::DeviceType type_;
+};
+
+at::Tensor to_tensor(const Array& array, at::Device device);
+Array to_array(const at::Tensor& tensor);
+
+}  // namespace dart

@@ -1,0 +1,67 @@
+#include "common/network/layers.h"
+
+#include <ATen/ops/batch_norm.h>
+#include <ATen/ops/conv2d.h>
+#include <ATen/ops/conv_transpose2d.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/full.h>
+
+#include <cmath>
+
+#include "common/core/random.h"
+
+namespace dart {
+
+int64_t Weights::parameter_count() const {
+  int64_t count = 0;
+  for (const auto& [name, tensor] : parameters) count += tensor.numel();
+  return count;
+}
+
+Tensors Weights::all() const {
+  Tensors both = parameters;
+  both.insert(buffers.begin(), buffers.end());
+  return both;
+}
+
+const at::Tensor& Layers::drawn(const std::string& name, at::IntArrayRef shape, int64_t fan_in) {
+  if (mode_ != Mode::kCreate) return weights_.parameters.at(name);
+  // By hash, so that a seed gives the same weights with every version of LibTorch and on every device.
+  const at::Tensor tensor = at::empty(shape, at::kFloat);
+  const uint64_t stream = hash_of(seed_, hash_text(name));
+  const double bound = 1 / std::sqrt(fan_in);
+  const std::span values(tensor.data_ptr<float>(), tensor.numel());
+  for (size_t index = 0; index < values.size(); ++index) {
+    values[index] = static_cast<float>(bound * (2 * uniform_draw(stream + index) - 1));
+  }
+  return weights_.parameters[name] = tensor;
+}
+
+const at::Tensor& Layers::filled(Tensors& among, const std::string& name, int64_t size, float value) {
+  return mode_ == Mode::kCreate ? among[name] = at::full({size}, value, at::kFloat) : among.at(name);
+}
+
+at::Tensor Layers::conv(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel) {
+  const int64_t fan_in = input.size(1) * kernel * kernel;
+  return at::conv2d(input, drawn(name + ".weight", {channels, input.size(1), kernel, kernel}, fan_in),
+                    drawn(name + ".bias", {channels}, fan_in), 1, kernel / 2);
+}
+
+at::Tensor Layers::upsample(const std::string& name, const at::Tensor& input, int64_t channels) {
+  const int64_t fan_in = channels * 2 * 2;
+  return at::conv_transpose2d(input, drawn(name + ".weight", {input.size(1), channels, 2, 2}, fan_in),
+                              drawn(name + ".bias", {channels}, fan_in), 2);
+}
+
+at::Tensor Layers::batch_norm(const std::string& name, const at::Tensor& input) {
+  constexpr double kMomentum = 0.1;
+  constexpr double kEpsilon = 1e-5;
+  const int64_t channels = input.size(1);
+  return at::batch_norm(input, filled(weights_.parameters, name + ".weight", channels, 1),
+                        filled(weights_.parameters, name + ".bias", channels, 0),
+                        filled(weights_.buffers, name + ".running_mean", channels, 0),
+                        filled(weights_.buffers, name + ".running_var", channels, 1), mode_ == Mode::kTrain,
+                        kMomentum, kEpsilon, true);
+}
+
+}  // namespace dart

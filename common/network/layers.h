@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/network/safetensors.h"
+
+namespace dart {
+
+/// A network's numbers, under the names that PyTorch's modules would give them.
+struct Weights {
+  Tensors parameters;
+  Tensors buffers;  ///< the running statistics of batch normalisation
+
+  [[nodiscard]] int64_t parameter_count() const;
+
+  /// Both kinds together, sharing their memory.
+  [[nodiscard]] Tensors all() const;
+};
+
+/// An architecture is a function over these layers, and is written once: run with Mode::kCreate on a small
+/// input, it also defines the weights. Maps are (N, C, H, W).
+class Layers {
+ public:
+  enum class Mode : char { kCreate, kTrain, kInfer };
+
+  /// With kCreate, `seed` decides the first weights, which are drawn as PyTorch's defaults are.
+  Layers(Weights& weights, Mode mode, int seed = 0) : weights_(weights), mode_(mode), seed_(seed) {}
+
+  /// Keeps the size.
+  at::Tensor conv(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel);
+
+  /// A 2 x 2 transposed convolution of stride 2.
+  at::Tensor upsample(const std::string& name, const at::Tensor& input, int64_t channels);
+
+  at::Tensor batch_norm(const std::string& name, const at::Tensor& input);
+
+ private:
+  /// Created uniform within 1 / sqrt(fan_in).
+  const at::Tensor& drawn(const std::string& name, at::IntArrayRef shape, int64_t fan_in);
+  const at::Tensor& filled(Tensors& among, const std::string& name, int64_t size, float value);
+
+  Weights& weights_;
+  Mode mode_;
+  int seed_;
+};
+
+}  // namespace dart

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "common/network/device.h"
+#include "common/network/layers.h"
+#include "common/network/model_card.h"
+
+namespace dart {
+
+/// A network with its normalisation and its grids: from coarse fields to the target grid.
+class Model {
+ public:
+  /// With first weights that `seed` decides.
+  Model(ModelCard card, const Compute& compute, int seed);
+
+  /// Copies in values of the same names and shapes.
+  void load(const Tensors& stored, const fs::path& origin);
+
+  /// The model's inputs on the coarse grid, (N, C, h, w) in physical units, to its normalised parts on the
+  /// target grid, (N, P, H, W), whose sum is the forecast. A missing input counts as its channel's mean.
+  at::Tensor parts(const at::Tensor& coarse, Layers::Mode mode);
+
+  /// The forecast, (N, H, W). Safe from any thread.
+  at::Tensor kelvin(const at::Tensor& coarse);
+
+  [[nodiscard]] const ModelCard& card() const { return card_; }
+  [[nodiscard]] const Compute& compute() const { return compute_; }
+  [[nodiscard]] Weights& weights() { return weights_; }
+
+ private:
+  [[nodiscard]] at::Tensor to_target_grid(const at::Tensor& coarse) const;
+
+  ModelCard card_;
+  Compute compute_;
+  Weights weights_;
+  at::Tensor mean_;  ///< (C, 1, 1)
+  at::Tensor deviation_;
+  at::Tensor row_weights_;     ///< (H, h)
+  at::Tensor column_weights_;  ///< (w, W)
+};
+
+/// These channels of a sample's coarse fields, which must have the given shape: (C, h, w).
+Array read_inputs(const fs::path& coarse, const Shape& shape, const std::vector<size_t>& channels);
+
+}  // namespace dart

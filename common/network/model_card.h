@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/dataset/dataset.h"
+
+namespace dart {
+
+/// All that inference needs beside the weights; the core of model.json.
+struct ModelCard {
+  std::string arch;
+  std::string grid;  ///< where the network runs: target or coarse
+  int width = 0;
+  int levels = 0;
+  std::vector<std::string> inputs;
+  std::vector<double> mean;  ///< of each input
+  std::vector<double> std;
+  double target_mean = 0;
+  double target_std = 1;
+  Grid coarse_grid;
+  Grid target_grid;
+};
+
+// NOLINTNEXTLINE: the library's macro
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelCard, arch, grid, width, levels, inputs, mean, std, target_mean,
+                                   target_std, coarse_grid, target_grid)
+
+}  // namespace dart

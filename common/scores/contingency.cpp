@@ -1,0 +1,100 @@
+#include "common/scores/contingency.h"
+
+#include <cmath>
+
+#include "common/arrays/array.h"
+
+namespace dart {
+namespace {
+
+double ratio(double numerator, double denominator) {
+  return denominator == 0 ? kUndefined : numerator / denominator;
+}
+
+/// Calls `formula` with hits a, false alarms b, misses c and correct negatives d.
+template <auto formula>
+double score(const Contingency& table) {
+  return formula(static_cast<double>(table.hits), static_cast<double>(table.false_alarms),
+                 static_cast<double>(table.misses), static_cast<double>(table.correct_negatives));
+}
+
+double csi(double a, double b, double c, double /*d*/) { return ratio(a, a + b + c); }
+double pod(double a, double /*b*/, double c, double /*d*/) { return ratio(a, a + c); }
+double far(double a, double b, double /*c*/, double /*d*/) { return ratio(b, a + b); }
+double bias(double a, double b, double c, double /*d*/) { return ratio(a + b, a + c); }
+
+/// (a - r) / (a + b + c - r) with r = (a + b)(a + c) / n, multiplied through by n so that no skill is exactly
+/// 0.
+double ets(double a, double b, double c, double d) {
+  return ratio(a * d - b * c, a * d - b * c + (b + c) * (a + b + c + d));
+}
+
+double hss(double a, double b, double c, double d) {
+  return ratio(2 * (a * d - b * c), (a + c) * (c + d) + (a + b) * (b + d));
+}
+
+}  // namespace
+
+const std::array<EventMetric, 6> kEventMetrics{{{"csi", score<csi>},
+                                                {"ets", score<ets>},
+                                                {"hss", score<hss>},
+                                                {"pod", score<pod>},
+                                                {"far", score<far>},
+                                                {"bias", score<bias>}}};
+
+void Contingency::add(std::span<const float> forecast, std::span<const float> observed, double threshold_k) {
+  // Any comparison with NaN is false, so a missing pixel is neither cold nor warm.
+  const auto limit = static_cast<float>(threshold_k);
+  int both = 0;
+  int forecast_only = 0;
+  int observed_only = 0;
+  int neither = 0;
+  for (size_t pixel = 0; pixel < observed.size(); ++pixel) {
+    const int forecast_cold = forecast[pixel] <= limit ? 1 : 0;
+    const int forecast_warm = forecast[pixel] > limit ? 1 : 0;
+    const int observed_cold = observed[pixel] <= limit ? 1 : 0;
+    const int observed_warm = observed[pixel] > limit ? 1 : 0;
+    both += forecast_cold & observed_cold;
+    forecast_only += forecast_cold & observed_warm;
+    observed_only += forecast_warm & observed_cold;
+    neither += forecast_warm & observed_warm;
+  }
+  merge({both, forecast_only, observed_only, neither});
+}
+
+void Contingency::merge(const Contingency& other) {
+  hits += other.hits;
+  false_alarms += other.false_alarms;
+  misses += other.misses;
+  correct_negatives += other.correct_negatives;
+}
+
+void SquaredError::add(std::span<const float> forecast, std::span<const float> observed) {
+  const float* predicted = forecast.data();
+  const float* actual = observed.data();
+  double squares = 0;
+  int present = 0;
+#pragma omp simd reduction(+ : squares, present) simdlen(8)
+  for (size_t pixel = 0; pixel < observed.size(); ++pixel) {
+    const float difference = predicted[pixel] - actual[pixel];
+    const double error = std::isnan(difference) ? 0.0F : difference;
+    squares += error * error;
+    present += std::isnan(difference) ? 0 : 1;
+  }
+  merge({squares, present});
+}
+
+void SquaredError::merge(const SquaredError& other) {
+  sum += other.sum;
+  count += other.count;
+}
+
+double SquaredError::rmse() const { return std::sqrt(ratio(sum, static_cast<double>(count))); }
+
+double cold_share(std::span<const float> kelvin, double threshold_k) {
+  Contingency table;
+  table.add(kelvin, kelvin, threshold_k);
+  return table.total() == 0 ? 0 : static_cast<double>(table.hits) / static_cast<double>(table.total());
+}
+
+}  // namespace dart

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+// An event is a pixel at or below a threshold. A pixel that is missing on either side counts nowhere.
+namespace dart {
+
+struct Contingency {
+  int64_t hits = 0;
+  int64_t false_alarms = 0;
+  int64_t misses = 0;
+  int64_t correct_negatives = 0;
+
+  void add(std::span<const float> forecast, std::span<const float> observed, double threshold_k);
+  void merge(const Contingency& other);
+
+  [[nodiscard]] int64_t total() const { return hits + false_alarms + misses + correct_negatives; }
+};
+
+/// A score of a contingency table: NaN where its denominator is zero.
+struct EventMetric {
+  std::string_view name;
+  double (*of)(const Contingency&);
+};
+
+/// csi, ets, hss, pod, far and bias.
+extern const std::array<EventMetric, 6> kEventMetrics;
+
+struct SquaredError {
+  double sum = 0;
+  int64_t count = 0;
+
+  void add(std::span<const float> forecast, std::span<const float> observed);
+  void merge(const SquaredError& other);
+
+  [[nodiscard]] double rmse() const;
+};
+
+/// The share, from 0 to 1, of present pixels that are events; 0 if none is present.
+double cold_share(std::span<const float> kelvin, double threshold_k);
+
+}  // namespace dart

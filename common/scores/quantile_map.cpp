@@ -1,0 +1,107 @@
+#include "common/scores/quantile_map.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "common/arrays/array.h"
+#include "common/core/csv.h"
+#include "common/core/error.h"
+#include "common/core/text.h"
+
+namespace dart {
+namespace {
+
+constexpr float kTopK = 512;
+constexpr float kForecastBinsPerK = 256;  // fine, since a weak model's values span only a few kelvin
+constexpr float kObservedBinsPerK = 16;
+constexpr size_t kCells = 16384;
+
+/// Bin j holds (j - 1, j] / bins_per_k, so that a count up to a bin is a count of events.
+size_t bin_of(float kelvin, float bins_per_k) {
+  return static_cast<size_t>(std::ceil(std::clamp(kelvin, 0.0F, kTopK) * bins_per_k));
+}
+
+}  // namespace
+
+PairedHistograms::PairedHistograms()
+    : forecast(bin_of(kTopK, kForecastBinsPerK) + 1), observed(bin_of(kTopK, kObservedBinsPerK) + 1) {}
+
+void PairedHistograms::add(std::span<const float> forecast_k, std::span<const float> observed_k) {
+  for (size_t pixel = 0; pixel < observed_k.size(); ++pixel) {
+    if (std::isunordered(forecast_k[pixel], observed_k[pixel])) continue;
+    ++forecast[bin_of(forecast_k[pixel], kForecastBinsPerK)];
+    ++observed[bin_of(observed_k[pixel], kObservedBinsPerK)];
+  }
+}
+
+void PairedHistograms::merge(const PairedHistograms& other) {
+  std::ranges::transform(forecast, other.forecast, forecast.begin(), std::plus());
+  std::ranges::transform(observed, other.observed, observed.begin(), std::plus());
+}
+
+QuantileMap::QuantileMap(const PairedHistograms& histograms) {
+  const auto& [forecast, observed] = histograms;
+  size_t bin = 0;
+  int64_t before_bin = 0;
+  int64_t events = 0;
+  for (size_t level = 0; level < observed.size(); ++level) {
+    events += observed[level];
+    // A knot on each side of every level that was observed.
+    if (observed[level] == 0 && (level + 1 == observed.size() || observed[level + 1] == 0)) continue;
+    while (forecast[bin] == 0 || before_bin + forecast[bin] < events) before_bin += forecast[bin++];
+    const double into_bin = static_cast<double>(events - before_bin) / static_cast<double>(forecast[bin]);
+    from_.push_back(static_cast<float>((static_cast<double>(bin) - 1 + into_bin) / kForecastBinsPerK));
+    to_.push_back(static_cast<float>(level) / kObservedBinsPerK);
+  }
+  if (from_.empty()) throw InputError("no validation pixel has a value, so nothing can be calibrated");
+  index_knots();
+}
+
+QuantileMap::QuantileMap(const fs::path& csv) {
+  for (const CsvRow& row : read_csv(csv, {"forecast_k", "calibrated_k"})) {
+    from_.push_back(static_cast<float>(parse_number(row.at("forecast_k")).value_or(-1)));
+    to_.push_back(static_cast<float>(parse_number(row.at("calibrated_k")).value_or(-1)));
+  }
+  if (from_.empty() || !std::ranges::is_sorted(from_) || !std::ranges::is_sorted(to_) ||
+      from_.back() > kTopK) {
+    throw InputError("{} is not a monotone map; rerun dart-calibrate", csv);
+  }
+  index_knots();
+}
+
+size_t QuantileMap::cell_of(float forecast_k) const {
+  return static_cast<size_t>((forecast_k - from_.front()) * cells_per_kelvin_);
+}
+
+void QuantileMap::index_knots() {
+  cells_per_kelvin_ = kCells / std::max(from_.back() - from_.front(), 1.0F);
+  for (uint32_t knot = 0; knot < from_.size(); ++knot) first_knot_.resize(cell_of(from_[knot]) + 1, knot);
+}
+
+std::vector<float> QuantileMap::apply(std::span<const float> forecast_k) const {
+  std::vector<float> mapped(forecast_k.size(), kMissing);
+  for (size_t pixel = 0; pixel < mapped.size(); ++pixel) {
+    const float value = forecast_k[pixel];
+    if (value <= from_.front()) {
+      mapped[pixel] = to_.front();
+    } else if (value > from_.back()) {
+      mapped[pixel] = to_.back();
+    } else if (!std::isnan(value)) {
+      size_t knot = first_knot_[cell_of(value)];
+      while (from_[knot] < value) ++knot;
+      const float short_of = (from_[knot] - value) / (from_[knot] - from_[knot - 1]);
+      mapped[pixel] = to_[knot] - short_of * (to_[knot] - to_[knot - 1]);
+    }
+  }
+  return mapped;
+}
+
+std::string QuantileMap::csv() const {
+  CsvWriter table({"forecast_k", "calibrated_k"});
+  for (size_t knot = 0; knot < from_.size(); ++knot)
+    table.add({fmt::to_string(from_[knot]), fmt::to_string(to_[knot])});
+  return table.text();
+}
+
+}  // namespace dart

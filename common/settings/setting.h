@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/core/json.h"
+#include "common/core/time.h"
+
+// A setting is declared once, bound to a field. Its parsing, schema, help and record come from that.
+namespace dart {
+
+struct Setting {
+  std::string key;  ///< dotted, such as region.north
+  std::string help;
+  Json schema;
+  std::function<void(const Json&)> assign;  ///< takes YAML whose scalars are all still text
+  std::function<Json()> value;
+};
+
+using Settings = std::vector<Setting>;
+
+/// A share of the samples, or the first time of a split.
+using ShareOrTime = std::variant<double, Time>;
+
+Setting number_setting(std::string key, double& field, double least, double most, std::string help);
+Setting integer_setting(std::string key, int& field, int least, int most, std::string help);
+Setting text_setting(std::string key, std::string& field, std::string help);
+Setting address_setting(std::string key, std::string& field, std::string help);
+Setting choice_setting(std::string key, std::string& field, const std::vector<std::string>& choices,
+                       std::string help);
+Setting path_setting(std::string key, fs::path& field, const fs::path& base, std::string help);
+Setting share_or_time_setting(std::string key, ShareOrTime& field, std::string help);
+
+/// A bare date stands for that day plus `bare_date_offset`.
+Setting time_setting(std::string key, Time& field, std::chrono::seconds bare_date_offset, std::string help);
+
+// Each list also takes one value alone.
+Setting numbers_setting(std::string key, std::vector<double>& field, double least, double most,
+                        std::string help);
+Setting paths_setting(std::string key, std::vector<fs::path>& field, const fs::path& base, std::string help);
+
+/// Distinct lower-case names; any such name if there are no `choices`.
+Setting names_setting(std::string key, std::vector<std::string>& field,
+                      const std::vector<std::string>& choices, std::string help);
+
+/// Assigns every value in `tree`. An unknown key is an error that suggests the nearest. Messages put
+/// `prefix` before each key.
+void assign_settings(const Settings& settings, const Json& tree, const std::string& prefix = "");
+
+/// The current values, nested by key.
+Json setting_values(const Settings& settings);
+
+/// A JSON Schema whose defaults are the current values.
+Json settings_schema(const Settings& settings);
+
+/// A Markdown table of keys, current values and meanings.
+std::string settings_table(const Settings& settings);
+
+}  // namespace dart

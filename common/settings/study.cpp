@@ -1,0 +1,300 @@
+#include "common/settings/study.h"
+
+#include <algorithm>
+
+#include "common/core/text.h"
+#include "common/settings/yaml_tree.h"
+
+namespace dart {
+namespace {
+
+constexpr double kColdest = 100;  // kelvin
+constexpr double kWarmest = 400;
+
+/// Names reach make, shells and paths, so they hold nothing that any of those would read.
+void check_model_name(const std::string& name) {
+  constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
+  if (name.empty() || name.size() > 64 || name.find_first_not_of(kAllowed) != std::string::npos ||
+      name.find_first_of("_.-") == 0) {
+    throw InputError(
+        "models: '{}' is not a valid name; use up to 64 of A-Z, a-z, 0-9, '-', '_' and '.', starting with a "
+        "letter or digit",
+        excerpt(name));
+  }
+}
+
+ModelSettings read_model(const std::string& name, const Json& tree) {
+  check_model_name(name);
+  ModelSettings model;
+  assign_settings(declare(model), tree, "models." + name + ".");
+  if (model.levels == 0) model.levels = model.grid == "coarse" ? 2 : 4;
+  if (model.tiers_k.size() != model.tier_weights.size()) {
+    throw InputError("models.{}: {} tiers_k but {} tier_weights; give one weight for each tier", name,
+                     model.tiers_k.size(), model.tier_weights.size());
+  }
+  constexpr int kWidestLayer = 4096;
+  if (model.width * (1 << model.levels) > kWidestLayer) {
+    throw InputError("models.{}: width {} doubles over {} levels past the limit of {} channels; lower one",
+                     name, model.width, model.levels, kWidestLayer);
+  }
+  return model;
+}
+
+Setting declare_models(std::map<std::string, ModelSettings>& models) {
+  ModelSettings defaults;
+  return {"models",
+          "The models to train, by name.",
+          {{"type", "object"}, {"additionalProperties", settings_schema(declare(defaults))}},
+          [&models](const Json& tree) {
+            if (!tree.is_object() || tree.empty()) {
+              throw InputError("give each model a name and settings, like 'dart: {{arch: dart}}'");
+            }
+            models.clear();
+          },
+          [] { return Json(); }};
+}
+
+/// A path with no source means the files: nobody who names files expects hours of downloads instead.
+void settle_source(SourceSettings& settings, const Json& tree, const std::string& section) {
+  if (!settings.path.empty() && !tree.contains(Json::json_pointer("/" + section + "/source"))) {
+    settings.source = {"files"};
+  }
+  if (settings.uses("files") && settings.path.empty()) {
+    throw InputError("{0}.source names files, but {0}.path is not set; give a file, a folder or a list",
+                     section);
+  }
+}
+
+void settle(Study& study, const Json& tree) {
+  if (!study.region.path.empty()) {
+    for (const std::string side : {"north", "south", "west", "east"}) {
+      if (tree.contains(Json::json_pointer("/region/" + side))) {
+        throw InputError("region.path and region.{} are both set; give a vector file or a box", side);
+      }
+    }
+  }
+  settle_region(study.region);
+  if (study.period.end < study.period.start) {
+    throw InputError("period.end ({}) is before period.start ({})", iso(study.period.end),
+                     iso(study.period.start));
+  }
+  if (!study.catalog.path.empty() && !study.catalog.times.empty()) {
+    throw InputError("catalog.path and catalog.times are both set; keep one");
+  }
+  settle_source(study.era5, tree, "era5");
+  settle_source(study.himawari, tree, "himawari");
+
+  // The headline must be among the thresholds: the nearest by default, and added if it was asked for.
+  auto& [thresholds, headline] = study.verify;
+  if (!tree.contains("/verify/headline"_json_pointer)) {
+    const double wanted = headline;
+    headline = *std::ranges::min_element(thresholds, {}, [=](double k) { return std::abs(k - wanted); });
+  } else if (std::ranges::find(thresholds, headline) == thresholds.end()) {
+    thresholds.push_back(headline);
+  }
+}
+
+/// A misspelt name in --set would otherwise start hours of training for a new model.
+void check_added_models(const Json& before, const Json& after) {
+  const Json known = before.value("models", Json());
+  const Json all = after.value("models", Json());
+  if (!known.is_object() || !all.is_object()) return;
+  for (const auto& [name, settings] : all.items()) {
+    if (known.contains(name) || settings.contains("arch")) continue;
+    for (const auto& other : known.items()) {
+      if (all.contains(other.key()) && edit_distance(name, other.key()) <= 2) {
+        throw InputError(
+            "--set names the unknown model '{0}'; did you mean '{1}'? To add it, also set "
+            "models.{0}.arch=dart",
+            excerpt(name), other.key());
+      }
+    }
+  }
+}
+
+}  // namespace
+
+bool SourceSettings::uses(std::string_view name) const {
+  return std::ranges::find(source, name) != source.end();
+}
+
+Settings declare(Study& study, const fs::path& base) {
+  using std::chrono::seconds;
+  auto& [workdir, note, region, period, catalog, era5, himawari, network, split, device, models, verify] =
+      study;
+  return {
+      path_setting("workdir", workdir, base, "The folder for every artifact and record."),
+      text_setting("note", note,
+                   "A remark on the data, such as that they are derived. It stands beside all scores."),
+      number_setting("region.north", region.box.north, -90, 90, "Latitude of the first row, in degrees."),
+      number_setting("region.south", region.box.south, -90, 90, "Latitude of the last row."),
+      number_setting("region.west", region.box.west, -180, 360,
+                     "Longitude of the first column, east positive."),
+      number_setting("region.east", region.box.east, -180, 360,
+                     "Longitude of the last column. Across the date line, write 190 or -170."),
+      number_setting("region.step", region.step, 0.001, 5, "Spacing of the target grid, in degrees."),
+      path_setting("region.path", region.path, base,
+                   "A vector file (GeoJSON, Shapefile, GeoPackage, KML) whose bounds give the box."),
+      time_setting("period.start", period.start, seconds{0}, "The first time, in UTC."),
+      time_setting("period.end", period.end, seconds{86399},
+                   "The last time. A bare date includes the whole day."),
+      integer_setting("period.every_hours", period.every_hours, 1, 8784,
+                      "Hours between steps, from the start."),
+      paths_setting(
+          "catalog.path", catalog.path, base,
+          "An atmospheric-river catalog: a file, its pieces, yearly files or a folder. With neither "
+          "this nor `times`, every step of the period is an event."),
+      path_setting("catalog.times", catalog.times, base, "A list of times, taken as it stands."),
+      names_setting(
+          "era5.source", era5.source, {"cds", "files"},
+          "`cds`, `files`, or `[files, cds]` to fetch only what the files lack. `files` if only a path "
+          "is given."),
+      paths_setting("era5.path", era5.path, base,
+                    "NetCDF, GRIB or zip: a file, a folder, a pattern or a list."),
+      names_setting("era5.variables", era5.variables, {},
+                    "The predictors: `ivt`, a short name and a level in hPa (`q850`), or a single-level name "
+                    "(`u10`)."),
+      number_setting("era5.margin", era5.margin, 0, 30,
+                     "Degrees kept around the region, as far as the source reaches."),
+      integer_setting("era5.member", era5.member, -1, 10000,
+                      "The member to read from files that hold several. -1 expects only one."),
+      text_setting("era5.run", era5.run,
+                   "The forecast run to read, by its start time, from files that hold several."),
+      address_setting("era5.url", era5.url, "The CDS API. By default the one in `~/.cdsapirc`."),
+      integer_setting("era5.parallel_requests", era5.parallel_requests, 1, 32,
+                      "CDS requests queued at once."),
+      names_setting(
+          "himawari.source", himawari.source, {"noaa", "files"},
+          "`noaa`, `files`, or `[files, noaa]` to fetch only what the files lack. `files` if only a "
+          "path is given."),
+      paths_setting("himawari.path", himawari.path, base,
+                    "HSD or gridded NetCDF: a file, a folder, a pattern or a list."),
+      integer_setting("himawari.band", himawari.band, 7, 16, "The infrared band."),
+      text_setting("himawari.variable", himawari.variable,
+                   "The variable to read from gridded NetCDF, where its name is not a usual one."),
+      number_setting("himawari.max_missing", himawari.max_missing, 0, 1,
+                     "A scene with a larger share of missing pixels is excluded."),
+      address_setting(
+          "himawari.url", himawari.url,
+          "The S3 endpoint. `{bucket}` stands for `noaa-himawari8` or `noaa-himawari9`; without it, "
+          "one bucket holds both."),
+      integer_setting("himawari.parallel_requests", himawari.parallel_requests, 1, 64,
+                      "Scenes fetched at once."),
+      path_setting(
+          "himawari.cache", himawari.cache, base,
+          "A folder that keeps the raw downloads, which studies can share. By default none are kept."),
+      integer_setting("network.tries", network.tries, 1, 1000,
+                      "Tries of one request before the stage gives up on it."),
+      number_setting(
+          "network.first_wait_s", network.first_wait_s, 0.001, 600,
+          "Seconds before the second try, and before the first poll of a CDS job. Later waits grow."),
+      integer_setting("network.timeout_s", network.timeout_s, 1, 3600, "Seconds of silence that end a try."),
+      share_or_time_setting("split.val", split.val,
+                            "The validation split's share of the samples, or its first time."),
+      share_or_time_setting("split.test", split.test, "The test split's share, or its first time."),
+      integer_setting("split.gap_hours", split.gap_hours, 0, 8784,
+                      "Samples this close before the next split are left out."),
+      choice_setting("device", device, {"auto", "cpu", "cuda"},
+                     "`auto`, `cpu` or `cuda`. `cuda` fails at once where CUDA cannot be used."),
+      declare_models(models),
+      numbers_setting("verify.thresholds", verify.thresholds, kColdest, kWarmest,
+                      "An event is a pixel at or below each of these, in kelvin."),
+      number_setting(
+          "verify.headline", verify.headline, kColdest, kWarmest,
+          "The threshold of the maps and of the paper's choice of scenes. By default the one nearest "
+          "220 K."),
+  };
+}
+
+Settings declare(ModelSettings& model) {
+  return {
+      choice_setting("arch", model.arch, {"dart"}, "The architecture: `dart`."),
+      choice_setting("grid", model.grid, {"target", "coarse"},
+                     "Where the network runs: `target`, as in the paper, or `coarse`, on the ERA5 grid."),
+      names_setting("inputs", model.inputs, {}, "The predictors it reads, from `era5.variables`."),
+      integer_setting("width", model.width, 1, 512, "Channels of the first level; each level doubles them."),
+      integer_setting("levels", model.levels, 0, 8,
+                      "Poolings. 0 means 4 on the target grid and 2 on the coarse."),
+      choice_setting(
+          "loss", model.loss, {"tiered", "mse", "aggressive", "conservative"},
+          "The extreme decoder's loss: `tiered` (the paper's `aggressive`) or `mse` (its `conservative`)."),
+      number_setting("beta", model.beta, 0, 1000, "Weight of the extreme decoder's loss."),
+      number_setting("background_weight", model.background_weight, 0, 1000,
+                     "Weight of the background decoder's loss."),
+      number_setting("sum_weight", model.sum_weight, 0, 1000, "Weight of the loss on their sum."),
+      number_setting("background_k", model.background_k, kColdest, kWarmest,
+                     "The background is the truth, held no colder than this."),
+      numbers_setting("tiers_k", model.tiers_k, kColdest, kWarmest,
+                      "Upper bounds of the tiered loss, in kelvin."),
+      numbers_setting("tier_weights", model.tier_weights, 0, 1e6,
+                      "Their weights. A pixel takes that of its coldest tier, or 1."),
+      choice_setting("sampler", model.sampler, {"weighted", "uniform"},
+                     "`weighted` draws with replacement, favouring cold scenes; `uniform` shuffles."),
+      number_setting("sampler_k", model.sampler_k, kColdest, kWarmest,
+                     "A scene's weight is the floor plus its share of pixels at or below this."),
+      number_setting("sampler_floor", model.sampler_floor, 1e-6, 1000,
+                     "The weight of a scene with no cold pixel."),
+      number_setting("learning_rate", model.learning_rate, 0, 1e30, "AdamW's rate."),
+      integer_setting("halve_rate_every", model.halve_rate_every, 0, 100000,
+                      "Epochs between halvings of the rate; 0 keeps it."),
+      number_setting("weight_decay", model.weight_decay, 0, 10, "AdamW's weight decay."),
+      number_setting("clip_norm", model.clip_norm, 1e-6, 1e6, "The gradient's norm is clipped to this."),
+      integer_setting("batch_size", model.batch_size, 1, 4096, "Samples in a step."),
+      integer_setting("epochs", model.epochs, 1, 100000,
+                      "The most epochs. Raising it continues from the checkpoint."),
+      integer_setting("patience", model.patience, 1, 100000, "Stop after this many epochs without a gain."),
+      number_setting("min_gain", model.min_gain, 0, 1e6, "The least fall in validation loss that is a gain."),
+      choice_setting("precision", model.precision, {"auto", "float32", "bfloat16"},
+                     "Of training: `float32`, mixed `bfloat16`, or `auto` for the latter on CUDA only."),
+      integer_setting("seed", model.seed, 0, 2000000000, "Seeds the first weights and the sampler."),
+  };
+}
+
+Json values_of(Study study) { return setting_values(declare(study, {})); }
+
+Json values_of(ModelSettings model) { return setting_values(declare(model)); }
+
+void settle_region(RegionSettings& region) {
+  constexpr double kMostPixels = 16e6;
+  Box& box = region.box;
+  if (box.north <= box.south) {
+    throw InputError("region.north ({}) must be greater than region.south ({})", box.north, box.south);
+  }
+  if (box.east < box.west && box.east + 360 - box.west <= 180) box.east += 360;
+  if (box.east <= box.west || box.east - box.west > 180) {
+    throw InputError("region.east ({}) must lie east of region.west ({}), by 180 degrees at most", box.east,
+                     box.west);
+  }
+  const size_t pixels = element_count(region.grid().shape());
+  if (static_cast<double>(pixels) > kMostPixels) {
+    throw InputError("region: {} pixels are over the limit of {:.0f}; raise region.step or shrink the box",
+                     pixels, kMostPixels);
+  }
+}
+
+Study load_study(const fs::path& file, const std::vector<std::string>& overrides) {
+  const Json typed = file.empty() ? Json::object() : read_yaml(file);
+  Json tree = typed;
+  for (const std::string& assignment : overrides) apply_override(tree, assignment);
+  check_added_models(typed, tree);
+
+  const fs::path base = file.empty() ? fs::current_path() : fs::absolute(file).parent_path();
+  Study study;
+  study.workdir = resolved(base / study.workdir);
+  assign_settings(declare(study, base), tree);
+  const Json models = study.models.empty() ? tree["models"] : Json{{"dart", nullptr}};
+  for (const auto& [name, settings] : models.items()) study.models[name] = read_model(name, settings);
+  settle(study, tree);
+  return study;
+}
+
+Json study_schema() {
+  Study defaults;
+  Json schema = settings_schema(declare(defaults, {}));
+  schema["$schema"] = "http://json-schema.org/draft-04/schema#";
+  schema["title"] = "pipeline.yaml";
+  schema["format_version"] = kFormatVersion;
+  return schema;
+}
+
+}  // namespace dart

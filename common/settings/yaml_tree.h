@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "common/core/json.h"
+
+// YAML as a JSON tree whose scalars stay text, so that each setting decides what its value means.
+namespace dart {
+
+/// A mapping, empty for an empty file.
+Json read_yaml(const fs::path& file);
+
+/// Applies key.path=value, whose value is YAML too.
+void apply_override(Json& tree, const std::string& assignment);
+
+}  // namespace dart

@@ -1,0 +1,207 @@
+#include "common/stage/job.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "common/arrays/npy.h"
+#include "common/core/log.h"
+
+namespace dart {
+namespace {
+
+/// A record may come from a copied folder, so its paths are not trusted to stay inside.
+bool stays_inside(const fs::path& path) {
+  return path.is_relative() && std::find(path.begin(), path.end(), "..") == path.end();
+}
+
+bool lists_files(const Json& list, const char* text_field) {
+  return list.is_array() && std::ranges::all_of(list, [&](const Json& entry) {
+           const auto is_text = [&](const char* key) {
+             return entry.contains(key) && entry[key].is_string();
+           };
+           return is_text("path") && is_text(text_field);
+         });
+}
+
+const Json& build_description() {
+  static const Json kBuild{{"version", DART_VERSION},
+                           {"compiler", __VERSION__},
+                           {"executable_sha256", sha256_of_file("/proc/self/exe")}};
+  return kBuild;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+}  // namespace
+
+Outputs::~Outputs() {
+  std::error_code ignored;
+  for (const auto& [path, hash] : hashes_) fs::remove(partial_path(path), ignored);
+}
+
+void Outputs::write_pieces(const fs::path& path, std::span<const std::string_view> pieces) {
+  write_file(partial_path(path), pieces);
+  hashes_[path] = sha256(pieces);
+}
+
+void Outputs::write(const fs::path& path, std::string_view bytes) { write_pieces(path, {&bytes, 1}); }
+
+void Outputs::write_npy(const fs::path& path, const Array& array) {
+  const std::string header = npy_header(array.shape);
+  write_pieces(path, std::array<std::string_view, 2>{header, bytes_of(array.values)});
+}
+
+void Outputs::write_json(const fs::path& path, Json object) {
+  object["format_version"] = kFormatVersion;
+  write(path, json_text(object));
+}
+
+void Outputs::link(const fs::path& path, const fs::path& target) {
+  links_[path] = target.lexically_relative(path.parent_path());
+}
+
+void Outputs::downloaded(const std::string& url, const std::string& etag, size_t bytes) {
+  facts_["downloads"].push_back({{"url", url}, {"etag", etag}, {"bytes", bytes}});
+}
+
+Json Ledger::record(const std::string& name) const {
+  const fs::path path = record_path(name);
+  if (!fs::exists(path)) return nullptr;
+  Json record = Json::parse(read_file(path), nullptr, false);
+  const bool sound = record.is_object() && record["settings"].is_object() &&
+                     lists_files(record["inputs"], "sha256") && lists_files(record["outputs"], "sha256") &&
+                     lists_files(record["links"], "target") && record["algorithm_version"].is_number();
+  return sound ? std::move(record) : Json();
+}
+
+std::vector<std::string> Ledger::names(const std::string& subfolder) const {
+  std::vector<std::string> found;
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator(folder() / subfolder, absent)) {
+    if (entry.path().extension() == ".json") found.push_back(subfolder / entry.path().stem());
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+std::string Ledger::first_changed(const Json& files) const {
+  for (const Json& file : files) {
+    const auto path = file["path"].get<std::string>();
+    if (file["sha256"] != workspace_.hash(workspace_.root() / path)) return path;
+  }
+  return "";
+}
+
+std::string Ledger::damaged_output(const Json& record) const {
+  if (std::string path = first_changed(record["outputs"]); !path.empty()) return path;
+  for (const Json& link : record["links"]) {
+    const auto path = link["path"].get<std::string>();
+    std::error_code not_a_link;
+    if (link["target"] != fs::read_symlink(workspace_.root() / path, not_a_link).string()) return path;
+  }
+  return "";
+}
+
+std::string Ledger::input_hash(const fs::path& input) const {
+  std::string hash = workspace_.hash(input);
+  return hash.empty() ? workspace_.hash(require_artifact(workspace_.root(), input)) : hash;
+}
+
+std::string Ledger::why_stale(const Job& job) const {
+  std::vector<std::string> hashes;
+  hashes.reserve(job.inputs.size());
+  for (const fs::path& input : job.inputs) hashes.push_back(input_hash(input));
+
+  if (job.redo) return "asked for again";
+  const Json old = record(job.name);
+  if (old.is_null()) return "not made yet";
+  if (old.contains("failure")) return "it failed last time";
+  if (old["algorithm_version"] != version_) return "the stage's algorithm changed";
+  if (old["settings"] != job.settings) {
+    const auto pointer = Json::diff(old["settings"], job.settings).at(0).at("path").get<std::string>();
+    return fmt::format("the setting {} changed", pointer.substr(1));
+  }
+  // By content alone, so that moving the sources redoes nothing.
+  if (old["inputs"].size() != hashes.size()) return "its list of inputs changed";
+  for (size_t input = 0; input < hashes.size(); ++input) {
+    if (old["inputs"][input]["sha256"] != hashes[input]) {
+      return fmt::format("its input {} changed", workspace_.label(job.inputs[input]));
+    }
+  }
+  const std::string damaged = damaged_output(old);
+  return damaged.empty() ? "" : damaged + " is missing or changed";
+}
+
+void Ledger::remove_outputs(const Json& record, const Outputs& kept) const {
+  if (record.is_null()) return;
+  for (const char* kind : {"outputs", "links"}) {
+    for (const Json& entry : record[kind]) {
+      const fs::path label = entry["path"].get<std::string>();
+      const fs::path path = workspace_.root() / label;
+      if (stays_inside(label) && !kept.hashes_.contains(path) && !kept.links_.contains(path))
+        fs::remove(path);
+    }
+  }
+}
+
+void Ledger::make(const Job& job, int threads) const {
+  const NamedLock held = workspace_.lock(stage_ + "/" + job.name);
+  if (why_stale(job).empty()) return;
+
+  Json inputs = Json::array();
+  for (const fs::path& input : job.inputs) {
+    inputs.push_back({{"path", workspace_.label(input)}, {"sha256", input_hash(input)}});
+  }
+  const Stopwatch clock;
+  Outputs outputs(threads);
+  job.make(outputs);
+
+  Json made = outputs.facts_;
+  made.update({{"format_version", kFormatVersion},
+               {"stage", stage_},
+               {"job", job.name},
+               {"algorithm_version", version_},
+               {"settings", job.settings},
+               {"outputs", Json::array()},
+               {"links", Json::array()},
+               {"build", build_description()},
+               {"run",
+                {{"host", host_name()},
+                 {"finished", iso(now())},
+                 {"seconds", clock.seconds()},
+                 {"threads", threads}}}});
+  made["inputs"] = std::move(inputs);
+
+  // The record comes last: a kill before it leaves the old one, which no longer matches.
+  remove_outputs(record(job.name), outputs);
+  for (const auto& [path, hash] : std::exchange(outputs.hashes_, {})) {
+    fs::rename(partial_path(path), path);
+    workspace_.remember(path, hash);
+    made["outputs"].push_back({{"path", workspace_.label(path)}, {"sha256", hash}});
+  }
+  for (const auto& [path, target] : outputs.links_) {
+    std::error_code not_a_link;
+    if (fs::read_symlink(path, not_a_link) != target) {
+      fs::create_directories(path.parent_path());
+      fs::remove(path);
+      fs::create_symlink(target, path);
+    }
+    made["links"].push_back({{"path", workspace_.label(path)}, {"target", target}});
+  }
+  write_atomically(record_path(job.name), json_text(made));
+  if (made.contains("failure")) throw Error("{}", made["failure"].get<std::string>());
+}
+
+void Ledger::retire(const std::string& name) const {
+  const NamedLock held = workspace_.lock(stage_ + "/" + name);
+  remove_outputs(record(name), Outputs(1));
+  fs::remove(record_path(name));
+}
+
+}  // namespace dart

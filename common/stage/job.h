@@ -1,0 +1,112 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/arrays/array.h"
+#include "common/core/json.h"
+#include "common/core/time.h"
+#include "common/stage/workspace.h"
+
+namespace dart {
+
+/// What one job writes. Files wait under hidden names, and take their own only when the job has succeeded.
+class Outputs {
+ public:
+  explicit Outputs(int threads) : threads_(threads) {}
+  Outputs(const Outputs&) = delete;
+  Outputs& operator=(const Outputs&) = delete;
+  ~Outputs();
+
+  void write(const fs::path& path, std::string_view bytes);
+  void write_npy(const fs::path& path, const Array& array);
+
+  /// Adds the format version.
+  void write_json(const fs::path& path, Json object);
+
+  /// A relative symbolic link.
+  void link(const fs::path& path, const fs::path& target);
+
+  /// Records an input that came from a service.
+  void downloaded(const std::string& url, const std::string& etag, size_t bytes);
+
+  /// Records a fact about how the outputs were made.
+  void note(const std::string& key, Json value) { facts_["notes"][key] = std::move(value); }
+
+  /// Marks outputs that cost a download, which a change of region or band must not replace unasked.
+  void protect() { facts_["protected"] = true; }
+
+  /// Keeps what was written, but fails the job with this message, so that it is not current.
+  void fail(const std::string& message) { facts_["failure"] = message; }
+
+  /// The job's share of the stage's threads.
+  [[nodiscard]] int threads() const { return threads_; }
+
+ private:
+  friend class Ledger;
+
+  void write_pieces(const fs::path& path, std::span<const std::string_view> pieces);
+
+  int threads_;
+  std::map<fs::path, std::string> hashes_;
+  std::map<fs::path, fs::path> links_;
+  Json facts_ = Json::object();
+};
+
+/// The unit of staleness: a function from input files and settings to output files, with one record.
+struct Job {
+  std::string name;          ///< unique in its stage
+  std::optional<Time> time;  ///< decides its shard, and whether --only picks it
+  std::vector<fs::path> inputs;
+  Json settings = Json::object();  ///< all that shapes the outputs, and no paths
+  std::function<void(Outputs&)> make;
+  bool redo = false;  ///< even if it is current
+};
+
+/// One stage's records, as records/STAGE/JOB.json.
+class Ledger {
+ public:
+  /// `version` is that of the stage's algorithm: raising it makes every record stale.
+  Ledger(Workspace& workspace, std::string stage, int version)
+      : workspace_(workspace), stage_(std::move(stage)), version_(version) {}
+
+  /// Null if there is none that can be read.
+  [[nodiscard]] Json record(const std::string& name) const;
+
+  /// The names of the recorded jobs in a subfolder of the stage's records.
+  [[nodiscard]] std::vector<std::string> names(const std::string& folder = "") const;
+
+  /// The first output that is missing or changed; empty if all are intact.
+  [[nodiscard]] std::string damaged_output(const Json& record) const;
+
+  /// The first input that is missing or changed; empty if all are as recorded.
+  [[nodiscard]] std::string changed_input(const Json& record) const {
+    return first_changed(record["inputs"]);
+  }
+
+  /// Why the job must run; empty if it is current.
+  [[nodiscard]] std::string why_stale(const Job& job) const;
+
+  /// Runs the job under its lock, unless another process has just done so. Publishes its outputs in place
+  /// of the earlier ones, and records them.
+  void make(const Job& job, int threads) const;
+
+  /// Removes a job's outputs and its record.
+  void retire(const std::string& name) const;
+
+ private:
+  [[nodiscard]] fs::path folder() const { return workspace_.root() / "records" / stage_; }
+  [[nodiscard]] fs::path record_path(const std::string& name) const { return folder() / (name + ".json"); }
+  [[nodiscard]] std::string first_changed(const Json& files) const;
+  [[nodiscard]] std::string input_hash(const fs::path& input) const;
+  void remove_outputs(const Json& record, const Outputs& kept) const;
+
+  Workspace& workspace_;
+  std::string stage_;
+  int version_;
+};
+
+}  // namespace dart

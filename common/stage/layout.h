@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/core/file.h"
+#include "common/core/time.h"
+
+namespace dart {
+
+/// The files of a folder of samples.
+struct SampleFolder {
+  fs::path root;
+
+  [[nodiscard]] fs::path predictor(Time time) const { return root / (stamp(time) + "_predictor.npy"); }
+  [[nodiscard]] fs::path target(Time time) const { return root / (stamp(time) + "_target.npy"); }
+  [[nodiscard]] fs::path coarse(Time time) const { return root / (stamp(time) + "_coarse.npy"); }
+  [[nodiscard]] fs::path grids() const { return root / "grids.json"; }
+  [[nodiscard]] fs::path row_weights() const { return root / "row_weights.npy"; }
+  [[nodiscard]] fs::path column_weights() const { return root / "column_weights.npy"; }
+};
+
+/// Where each file that passes between stages lies in a work folder.
+struct Layout {
+  fs::path root;
+
+  [[nodiscard]] fs::path events() const { return root / "events/events.txt"; }
+  [[nodiscard]] fs::path region() const { return root / "events/region.json"; }
+  [[nodiscard]] fs::path era5(Time time) const { return root / "era5" / (month_of(time) + ".nc"); }
+  [[nodiscard]] fs::path himawari(Time time) const { return root / "himawari" / (stamp(time) + ".nc"); }
+  [[nodiscard]] fs::path manifest() const { return root / "manifest/manifest.csv"; }
+  [[nodiscard]] fs::path excluded() const { return root / "manifest/excluded.csv"; }
+  [[nodiscard]] fs::path notes() const { return root / "manifest/notes.txt"; }
+  [[nodiscard]] SampleFolder samples() const { return {root / "samples"}; }
+  [[nodiscard]] fs::path stats() const { return root / "dataset/stats.json"; }
+  [[nodiscard]] fs::path split() const { return root / "dataset/split.csv"; }
+  [[nodiscard]] fs::path climatology() const { return root / "dataset/climatology.npy"; }
+  [[nodiscard]] fs::path rarity() const { return root / "dataset/rarity.csv"; }
+  [[nodiscard]] fs::path model(const std::string& name) const {
+    return root / "models" / name / "model.json";
+  }
+  [[nodiscard]] fs::path weights(const std::string& name) const {
+    return root / "models" / name / "weights.safetensors";
+  }
+  [[nodiscard]] fs::path history(const std::string& name) const {
+    return root / "models" / name / "history.csv";
+  }
+  [[nodiscard]] fs::path prediction(const std::string& name, std::string_view split, Time time) const {
+    return root / "predictions" / name / split / (stamp(time) + ".npy");
+  }
+  [[nodiscard]] fs::path quantile_map(const std::string& name) const {
+    return root / "calibration" / name / "quantile_map.csv";
+  }
+  [[nodiscard]] fs::path climatology_map(const std::string& name) const {
+    return root / "calibration" / name / "climatology_map.csv";
+  }
+  [[nodiscard]] fs::path scores(const std::string& name) const { return root / "scores" / name; }
+  [[nodiscard]] fs::path report() const { return root / "report/index.html"; }
+};
+
+/// The table of times, with reasons, that an ERA5 month or a scene could not supply.
+inline fs::path absences_of(fs::path artifact) { return artifact.replace_extension(".absent.csv"); }
+
+}  // namespace dart

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/core/log.h"
+#include "common/settings/study.h"
+#include "common/stage/command_line.h"
+#include "common/stage/job.h"
+#include "common/stage/layout.h"
+
+namespace dart {
+
+/// What a stage's function works with. The function describes jobs; this chooses, skips, runs, records
+/// and reports them.
+class Stage {
+ public:
+  Stage(Program program, Arguments arguments)
+      : program_(std::move(program)), arguments_(std::move(arguments)) {}
+
+  /// Called first by a program that works in a folder of its own, and needs no pipeline.yaml.
+  void stand_alone() { alone_ = true; }
+
+  /// Puts the records in `folder` and not in the study's work folder.
+  void write_in(const fs::path& folder);
+
+  [[nodiscard]] const Program& program() const { return program_; }
+  [[nodiscard]] const Arguments& arguments() const { return arguments_; }
+  [[nodiscard]] int threads() const { return arguments_.threads; }
+  const Study& study();
+  Layout layout() { return {study().workdir}; }
+  Workspace& workspace();
+  Ledger ledger() { return {workspace(), program_.name, program_.algorithm_version}; }
+
+  /// The resolved values of one section of the settings, for a job's record.
+  Json settings(const std::string& section) { return values_of(study()).at(section); }
+
+  /// An earlier stage's artifact, which must exist.
+  fs::path input(const fs::path& path) { return require_artifact(study().workdir, path); }
+
+  /// The models that --model names, or all.
+  std::vector<std::string> models();
+
+  /// Whether --shard takes in the item at this time.
+  [[nodiscard]] bool in_shard(Time time) const;
+
+  /// Whether --only and --shard both do.
+  [[nodiscard]] bool selects(Time time) const;
+
+  /// Refuses an --only that is not among the stage's times.
+  void check_only(const std::vector<Time>& times) const;
+
+  /// Runs the selected jobs that are stale, `workers` at a time (by default one a thread). A job that fails
+  /// is reported and sets the exit status, and the others go on. Returns how many were stale.
+  size_t run(const std::string& what, std::vector<Job> jobs, int workers = 0);
+  size_t run(const std::string& what, Job job);
+
+  /// Removes what was made by jobs that are no longer among these, in one subfolder of the records.
+  /// Shards and --only leave that to a whole run.
+  void retire_others(const std::vector<Job>& jobs, const std::string& folder = "");
+
+  /// Whether a protected download is intact under this name. Throws if it was made with other values of
+  /// `settings`, unless --force allows replacing it.
+  bool keeps_download(const std::string& name, const Json& settings);
+
+  /// Under a local make, waits until no other stage is running a network: two would fight over the cores or
+  /// the GPU, and fewer threads each would change their results. Otherwise null.
+  std::unique_ptr<NamedLock> take_turn();
+
+  /// Notes a failure that has already been reported.
+  void fail(int status) { status_ = worse_status(status_, status); }
+  [[nodiscard]] int status() const { return status_; }
+
+  /// Saves the hash cache.
+  void finish();
+
+ private:
+  void make_all(const std::string& what, const std::vector<Job>& jobs, int workers);
+
+  Program program_;
+  Arguments arguments_;
+  bool alone_ = false;
+  std::optional<Study> study_;
+  std::optional<Workspace> workspace_;
+  int status_ = 0;
+};
+
+/// The whole of a stage's main: parses, calls `work`, and turns errors into a message and an exit status.
+int run_stage(const Program& program, int argc, const char* const* argv,
+              const std::function<void(Stage&)>& work);
+
+}  // namespace dart

@@ -1,0 +1,20 @@
+# Oracles and benchmark rivals. The product itself needs no Python.
+name: dart-peers
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.13
+  - pytest
+  - numpy
+  - scipy
+  - xarray
+  - netcdf4
+  - satpy
+  - pyresample
+  - scores
+  - pytorch=2.*=cpu*
+  - safetensors
+  - cdsapi
+  - cfgrib
+  - cdo
+  - jsonschema
+  - pyyaml
