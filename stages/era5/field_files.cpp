@@ -1,0 +1,99 @@
+#include "stages/era5/field_files.h"
+
+#include <zip.h>
+
+#include <array>
+#include <fstream>
+
+#include "common/core/error.h"
+#include "common/core/text.h"
+#include "common/netcdf/netcdf_file.h"
+#include "stages/era5/grib_fields.h"
+
+namespace dart {
+namespace {
+
+constexpr zip_int64_t kMostMembers = 10'000;
+constexpr double kMostUnpackedBytes = 100e9;
+constexpr double kMostExpansion = 500;  // real fields shrink a few times
+
+using Zip = std::unique_ptr<zip_t, decltype(&zip_discard)>;
+
+void unpack_member(const Zip& zip, const zip_stat_t& member, const FieldFile& into) {
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> packed{zip_fopen_index(zip.get(), member.index, 0),
+                                                                  zip_fclose};
+  if (!packed) throw InputError("cannot unpack {}: {}", into.origin, zip_strerror(zip.get()));
+  std::ofstream out(into.path, std::ios::binary);
+  std::array<char, 1 << 16> buffer;
+  zip_uint64_t total = 0;
+  while (const zip_int64_t got = zip_fread(packed.get(), buffer.data(), buffer.size())) {
+    total += got;
+    if (got < 0 || total > member.size) throw InputError("{} is corrupt; download it again", into.origin);
+    out.write(buffer.data(), got);
+  }
+  if (!out.flush()) throw Error("cannot unpack {} into {}; is the disk full?", into.origin, into.path);
+}
+
+std::vector<FieldFile> unpack(const fs::path& file, const fs::path& scratch) {
+  const Zip zip{zip_open(file.c_str(), ZIP_RDONLY, nullptr), zip_discard};
+  if (!zip) throw InputError("{} is a zip that is cut short or corrupt; download it again", file);
+  const zip_int64_t count = zip_get_num_entries(zip.get(), 0);
+  if (count > kMostMembers)
+    throw InputError("{} has {} members, over the limit of {}", file, count, kMostMembers);
+  std::vector<zip_stat_t> members(count);
+  double bytes = 0;
+  for (zip_int64_t index = 0; index < count; ++index) {
+    if (zip_stat_index(zip.get(), index, 0, &members[index]) != 0) throw InputError("{} is corrupt", file);
+    bytes += static_cast<double>(members[index].size);
+  }
+  const double limit =
+      std::clamp(kMostExpansion * static_cast<double>(fs::file_size(file)), 1e8, kMostUnpackedBytes);
+  if (bytes > limit) {
+    throw InputError("{} unpacks to {}, over the limit of {}; unpack it yourself", file, format_bytes(bytes),
+                     format_bytes(limit));
+  }
+  const auto folder = std::make_shared<const TemporaryFolder>(scratch);
+  std::vector<FieldFile> files;
+  for (const zip_stat_t& member : members) {
+    if (fs::path(member.name).filename().string().starts_with('.')) continue;
+    // Members' own names never become paths.
+    files.push_back({file, folder->path() / std::to_string(member.index),
+                     fmt::format("{} in {}", excerpt(member.name), file), folder});
+    unpack_member(zip, member, files.back());
+  }
+  return files;
+}
+
+std::vector<Field> scan_unpacked(const FieldFile& file, const FieldFilter& filter) {
+  const std::string_view format = format_of(file_start(file.path));
+  if (format == "nc") return scan_netcdf(file, filter);
+  if (format == "grib") return scan_grib(file, filter);
+  const std::string extension = lower(file.path.extension().string());
+  if (extension.starts_with(".nc") || extension.starts_with(".grib") || extension.starts_with(".grb") ||
+      extension == ".zip") {
+    throw InputError("{} is empty, or is not NetCDF, GRIB or zip; download it again", file.origin);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string_view format_of(std::string_view start) {
+  if (start.starts_with("PK\3\4")) return "zip";
+  if (is_netcdf(start)) return "nc";
+  // A bulletin's heading may come first. After the mark, the eighth byte is the edition.
+  const size_t mark = start.substr(0, 256).find("GRIB");
+  const bool is_grib = mark != std::string_view::npos && mark + 7 < start.size() &&
+                       (start[mark + 7] == 1 || start[mark + 7] == 2);
+  return is_grib ? "grib" : "";
+}
+
+std::vector<Field> scan_fields(const fs::path& file, const FieldFilter& filter, const fs::path& scratch) {
+  if (format_of(file_start(file)) != "zip") return scan_unpacked(FieldFile::at(file), filter);
+  std::vector<Field> fields;
+  for (const FieldFile& member : unpack(file, scratch))
+    std::ranges::move(scan_unpacked(member, filter), std::back_inserter(fields));
+  return fields;
+}
+
+}  // namespace dart

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/settings/study.h"
+#include "stages/era5/quantities.h"
+
+namespace dart {
+
+/// What the study wants of its sources.
+struct Wanted {
+  Box region;
+  Box with_margin;
+  std::vector<std::string> names;
+  std::vector<Term> predictors;  ///< one for each name
+  std::optional<int> member;
+  std::optional<Time> run;
+  fs::path scratch;
+};
+
+Wanted wanted_by(const Study& study, const Box& region);
+
+/// One term at one time, in its proper units.
+struct Reading {
+  Array map;
+  const Field* field;
+};
+
+/// The fields that a set of files holds for some times.
+class FieldIndex {
+ public:
+  FieldIndex(const Wanted& wanted, const std::vector<fs::path>& files, const std::set<Time>& times);
+
+  [[nodiscard]] std::set<Term> terms_at(Time time) const;
+  [[nodiscard]] const std::vector<Field>& fields(Time time, const Term& term) const;
+
+  /// The term on `grid`: final ERA5 before preliminary. Nothing if its maps are absent or empty. With
+  /// `strict`, copies that disagree are refused.
+  [[nodiscard]] std::optional<Reading> read(Time time, const Term& term, const Grid& grid, bool strict) const;
+
+  /// For files that are the only source. Throws where a predictor that is lacking at a time points to a fault
+  /// in the files or the settings, and not to a time that they simply do not cover.
+  void refuse_faulty_gap(Time time, const std::string& name, const Term& predictor) const;
+
+  /// The span of times in the files, for a message.
+  [[nodiscard]] std::string describe_times() const;
+
+ private:
+  void add_file(const Wanted& wanted, const fs::path& file, const std::set<Time>& times);
+
+  std::map<Time, std::map<Term, std::vector<Field>>> fields_;
+  std::map<fs::path, std::set<Term>> held_;  ///< at any time
+  std::set<std::string> variables_;
+  std::map<Time, std::string> outside_;
+  std::optional<std::pair<Time, Time>> span_;
+};
+
+}  // namespace dart

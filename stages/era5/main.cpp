@@ -1,0 +1,98 @@
+#include <algorithm>
+
+#include "stages/era5/month.h"
+
+namespace dart {
+namespace {
+
+std::vector<MonthPlan> plan_months(const std::vector<Time>& events, const Wanted& wanted,
+                                   const FieldIndex& local, bool uses_cds) {
+  std::map<Time, std::vector<Time>> by_month;
+  for (const Time time : events) by_month[month_start(time)].push_back(time);
+  std::vector<MonthPlan> plans;
+  plans.reserve(by_month.size());
+  for (auto& [month, times] : by_month)
+    plans.push_back(plan_month(std::move(times), wanted, local, uses_cds));
+  if (!uses_cds && std::ranges::all_of(plans, [](const MonthPlan& plan) { return plan.servable == 0; })) {
+    throw InputError(
+        "era5.path has all the predictors for none of the {} events, from {} to {}; its fields are from {}",
+        events.size(), iso(events.front()), iso(events.back()), local.describe_times());
+  }
+  return plans;
+}
+
+Grid study_grid(const std::vector<MonthPlan>& plans, const Wanted& wanted, bool uses_cds) {
+  std::vector<Grid> grids;
+  if (uses_cds) grids.push_back(cds_grid(wanted.with_margin));
+  for (const MonthPlan& plan : plans) {
+    for (const auto& cut : plan.cuts) {
+      if (std::ranges::count(grids, cut->grid) == 0) grids.push_back(cut->grid);
+    }
+  }
+  return common_grid(grids, wanted.region);
+}
+
+/// The month is the unit of work: it decides the shard, and --only picks the months of its times.
+bool is_selected(const Stage& stage, Time month) {
+  const std::vector<Time>& only = stage.arguments().only;
+  return stage.in_shard(month) && (only.empty() || std::ranges::count(only, month, month_start) > 0);
+}
+
+void make_months(Stage& stage, bool refresh) {
+  const Era5Settings& era5 = stage.study().era5;
+  const std::vector<Time> events = read_events(stage);
+  stage.check_only(events);
+  const Wanted wanted = wanted_by(stage.study(), read_region(stage).box);
+  const FieldIndex local(wanted,
+                         era5.uses("files") ? find_files(era5.path, "era5.path") : std::vector<fs::path>{},
+                         {events.begin(), events.end()});
+  std::vector<MonthPlan> plans = plan_months(events, wanted, local, era5.uses("cds"));
+  const Grid grid = study_grid(plans, wanted, era5.uses("cds"));
+  std::erase_if(plans,
+                [&](const MonthPlan& plan) { return !is_selected(stage, month_start(plan.times.front())); });
+
+  const Json region{{"region", wanted.region.describe()}};
+  KeptReplies replies(stage, cds_grid(wanted.with_margin).bounds());
+  std::vector<Needs> needs;
+  for (const MonthPlan& plan : plans) {
+    stage.keeps_download(month_of(plan.times.front()), region);
+    needs.push_back(refresh ? worth_asking_again(plan, wanted, replies, grid)
+                            : replies.never_asked(plan.from_cds));
+  }
+  replies.fetch(needs);
+
+  std::vector<Job> jobs;
+  for (const MonthPlan& plan : plans) {
+    if (!replies.never_asked(plan.from_cds).empty()) continue;  // its requests failed, or this is a dry run
+    const fs::path path = stage.layout().era5(plan.times.front());
+    Job job{.name = month_of(plan.times.front()),
+            .inputs = replies.files_for(plan.reply_uses()),
+            .settings = region,
+            .make = [&, path](Outputs& out) { write_month(plan, wanted, local, replies, grid, path, out); }};
+    job.inputs.insert(job.inputs.end(), plan.files.begin(), plan.files.end());
+    job.settings.update(
+        {{"grid", fmt::format("{} nodes on {}", fmt::join(grid.shape(), " x "), grid.bounds().describe())},
+         {"variables", era5.variables},
+         {"member", era5.member},
+         {"run", era5.run}});
+    for (const Time time : plan.times) job.settings["times"].push_back(iso(time));
+    jobs.push_back(std::move(job));
+  }
+  stage.run("months", std::move(jobs));
+}
+
+}  // namespace
+}  // namespace dart
+
+int main(int argc, char** argv) {
+  bool refresh = false;
+  return dart::run_stage(
+      {.name = "era5",
+       .summary =
+           "Writes each month's predictors on the coarse grid, from the Climate Data Store or your files.",
+       .example = "dart-era5 --set era5.source=files --set era5.path=downloads/",
+       .sections = {"era5", "region", "network"},
+       .per_item = true,
+       .options = {{"--refresh", &refresh, "Ask again for times that were absent or preliminary"}}},
+      argc, argv, [&](dart::Stage& stage) { dart::make_months(stage, refresh); });
+}

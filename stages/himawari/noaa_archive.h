@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/stage/job.h"
+#include "stages/himawari/bucket.h"
+#include "stages/himawari/hsd_sampler.h"
+
+namespace dart {
+
+/// A scene, or why there is none.
+using SceneOrReason = std::variant<Scene, std::string>;
+
+/// Fetches from NOAA's buckets only the files that the region needs, and notes them in `out`. The satellite
+/// and the layout are whichever the buckets hold. Throws TryLater if the service is failing.
+SceneOrReason fetch_scene(Time time, const Study& study, HsdSampler& sampler, Outputs& out);
+
+/// The requests and bytes that fetching these times would take, estimated without asking.
+std::string describe_fetch(const std::vector<Time>& times, HsdSampler& sampler);
+
+}  // namespace dart

@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "common/core/csv.h"
+#include "common/core/parallel.h"
+#include "common/core/text.h"
+#include "common/dataset/events.h"
+#include "common/fields/gridded_artifacts.h"
+
+namespace dart {
+namespace {
+
+/// What the two fetching stages hold for one event.
+struct Pair {
+  std::vector<std::string> faults;
+  std::set<std::string> comments;
+  std::string platform;
+  double missing_share = 0;
+  bool preliminary = false;
+};
+
+/// An artifact, the reasons for what it lacks, or both. With neither, its stage has work left to do.
+std::vector<fs::path> files_for(Stage& stage, const fs::path& artifact) {
+  if (!fs::exists(absences_of(artifact))) return {stage.input(artifact)};
+  if (!fs::exists(artifact)) return {absences_of(artifact)};
+  return {artifact, absences_of(artifact)};
+}
+
+void inspect_era5(const Layout& layout, const std::vector<Time>& events, std::vector<Pair>& pairs) {
+  fs::path path;
+  Era5Month month;
+  Absences absences;
+  for (size_t index = 0; index < events.size(); ++index) {
+    const Time time = events[index];
+    if (layout.era5(time) != path) {
+      path = layout.era5(time);
+      month = fs::exists(path) ? read_era5_outline(path) : Era5Month{};
+      absences = read_absences(absences_of(path));
+    }
+    if (const auto step = std::ranges::find(month.times, time); step != month.times.end()) {
+      pairs[index].preliminary = month.preliminary.at(step - month.times.begin());
+      pairs[index].comments.insert(month.comment);
+    } else if (absences.contains(time)) {
+      pairs[index].faults.push_back(absences[time]);
+    } else {
+      throw MissingArtifact("{} does not hold {} yet; run dart-era5 first, or dart-run", path, iso(time));
+    }
+  }
+}
+
+void inspect_scene(const fs::path& path, Time time, double max_missing, Pair& pair) {
+  if (!fs::exists(path)) {
+    pair.faults.push_back(read_absences(absences_of(path))[time]);
+    return;
+  }
+  const Scene scene = read_scene(path);
+  const auto missing =
+      std::ranges::count_if(scene.kelvin.values, [](float value) { return std::isnan(value); });
+  pair.missing_share = static_cast<double>(missing) / static_cast<double>(scene.kelvin.values.size());
+  pair.platform = scene.platform;
+  pair.comments.insert(scene.comment);
+  if (pair.missing_share > max_missing || pair.missing_share == 1) {
+    pair.faults.push_back(
+        fmt::format("too many bad pixels: {:.1f}% are missing and himawari.max_missing allows {:g}%",
+                    100 * pair.missing_share, 100 * max_missing));
+  }
+}
+
+void write_manifest(Stage& stage, const std::vector<Time>& events, Outputs& out) {
+  const Layout layout = stage.layout();
+  std::vector<Pair> pairs(events.size());
+  inspect_era5(layout, events, pairs);
+  parallel_for(events.size(), out.threads(), [&](size_t index) {
+    inspect_scene(layout.himawari(events[index]), events[index], stage.study().himawari.max_missing,
+                  pairs[index]);
+  });
+
+  CsvWriter manifest(
+      {"timestamp", "satellite_path", "era5_path", "satellite", "missing_fraction", "era5_status"});
+  Absences excluded;
+  std::set<std::string> notes;
+  for (size_t index = 0; index < events.size(); ++index) {
+    const Time time = events[index];
+    const Pair& pair = pairs[index];
+    if (!pair.faults.empty()) {
+      excluded[time] = fmt::format("{}", fmt::join(pair.faults, "; "));
+      continue;
+    }
+    manifest.add({iso(time), stage.workspace().label(layout.himawari(time)),
+                  stage.workspace().label(layout.era5(time)), pair.platform, csv_number(pair.missing_share),
+                  pair.preliminary ? "preliminary" : "final"});
+    for (const std::string& comment : pair.comments) {
+      for (const std::string_view line : split(comment, "\n")) notes.insert(excerpt(trim(line), 400) + "\n");
+    }
+  }
+  notes.erase("\n");
+  out.write(layout.manifest(), manifest.text());
+  out.write(layout.excluded(), absences_csv(excluded));
+  out.write(layout.notes(), fmt::format("{}", fmt::join(notes, "")));
+  inform("{} of {} events have both an image and predictors", events.size() - excluded.size(), events.size());
+  if (!excluded.empty()) {
+    warn("{} are excluded, as {} lists; the first is {}: {}", excluded.size(), layout.excluded(),
+         iso(excluded.begin()->first), excluded.begin()->second);
+  }
+}
+
+void pair_events(Stage& stage) {
+  const Layout layout = stage.layout();
+  const std::vector<Time> events = read_events(stage);
+  std::set<fs::path> artifacts;
+  for (const Time time : events) artifacts.insert({layout.era5(time), layout.himawari(time)});
+  Job job{.name = "manifest",
+          .inputs = {layout.events()},
+          .settings = {{"max_missing", stage.study().himawari.max_missing}},
+          .make = [&](Outputs& out) { write_manifest(stage, events, out); }};
+  for (const fs::path& artifact : artifacts)
+    std::ranges::move(files_for(stage, artifact), std::back_inserter(job.inputs));
+  stage.run("manifest", job);
+}
+
+}  // namespace
+}  // namespace dart
+
+int main(int argc, char** argv) {
+  return dart::run_stage(
+      {.name = "manifest",
+       .summary = "Pairs each event's image with its predictors, and lists what is excluded and why.",
+       .example = "dart-manifest --set himawari.max_missing=0.02",
+       .sections = {"himawari"}},
+      argc, argv, dart::pair_events);
+}
