@@ -1,0 +1,153 @@
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+
+#include "common/network/model.h"
+#include "common/settings/prerequisites.h"
+
+namespace dart {
+namespace {
+
+/// Makes the jobs of one model on one folder of samples. The weights load only if some job is stale.
+class Predictor {
+ public:
+  Predictor(Stage& stage, std::string name, SampleFolder samples, const fs::path& grids)
+      : stage_(stage),
+        name_(std::move(name)),
+        samples_(std::move(samples)),
+        description_(read_json(stage.input(stage.layout().model(name_)))),
+        card_(description_),
+        grids_(read_json(stage.input(grids))),
+        channels_(find_inputs(name_, card_.inputs, grids_.channels)) {
+    if (grids_.coarse != card_.coarse_grid || grids_.target != card_.target_grid) {
+      throw InputError(
+          "the samples in {} are not on the grids that '{}' was trained on ({}); rerun dart-train, or make "
+          "the "
+          "samples with its region and margin",
+          samples_.root, name_, card_.coarse_grid.bounds().describe());
+    }
+  }
+
+  /// Scores and calibration are honest only on times that the model has not learnt from.
+  void refuse_overlap(const Split& split) const {
+    const auto time_of = [&](const char* key) { return parse_time(description_.at(key).get<std::string>()); };
+    if (time_of("last_train_time") >= split.val.front() || time_of("last_val_time") >= split.test.front()) {
+      throw InputError(
+          "'{}' was trained on an earlier split, and has seen times that are now held out; rerun dart-train",
+          name_);
+    }
+  }
+
+  Job job(const std::string& folder, Time time, const fs::path& output) {
+    return {.name = folder + "/" + stamp(time),
+            .time = time,
+            .inputs = {stage_.layout().model(name_), stage_.layout().weights(name_), samples_.coarse(time)},
+            .settings = {{"channels", channels_}},
+            .make = [this, time, output](Outputs& out) { out.write_npy(output, forecast(time)); }};
+  }
+
+ private:
+  Array forecast(Time time) {
+    Model& loaded = model();
+    const Array inputs = read_inputs(samples_.coarse(time), grids_.coarse_shape(), channels_);
+    Array kelvin =
+        to_array(loaded.kelvin(to_tensor(inputs, loaded.compute().device).unsqueeze(0)).squeeze(0));
+    if (!std::ranges::all_of(kelvin.values, [](float value) { return std::isfinite(value); })) {
+      throw Error("'{}' gives values that are not finite; rerun dart-train", name_);
+    }
+    return kelvin;
+  }
+
+  Model& model() {
+    const std::scoped_lock lock(loading_);
+    if (model_) return *model_;
+    if (!turn_) turn_ = stage_.take_turn();
+    // One thread to a sample, so that the bytes do not depend on how many there are.
+    Model made(card_, choose_compute(stage_.study().device, "float32", 1), 0);
+    const fs::path path = stage_.layout().weights(name_);
+    made.load(TensorFile::parse(MappedFile(path).bytes(), path).tensors, path);
+    return model_.emplace(std::move(made));
+  }
+
+  Stage& stage_;
+  std::string name_;
+  SampleFolder samples_;
+  Json description_;
+  ModelCard card_;
+  SampleGrids grids_;
+  std::vector<size_t> channels_;
+  std::mutex loading_;
+  std::unique_ptr<NamedLock> turn_;
+  std::optional<Model> model_;
+};
+
+void predict_held_out(Stage& stage) {
+  const Split split = read_split(stage);
+  std::vector<Time> times = split.val;
+  times.insert(times.end(), split.test.begin(), split.test.end());
+  stage.check_only(times);
+  for (const std::string& name : stage.models()) {
+    Predictor predictor(stage, name, stage.layout().samples(), stage.layout().samples().grids());
+    predictor.refuse_overlap(split);
+    std::vector<Job> jobs;
+    for (const auto& [part, members] : split.parts()) {
+      if (part == "train") continue;
+      const std::string folder = fs::path(name) / part;
+      for (const Time time : members)
+        jobs.push_back(predictor.job(folder, time, stage.layout().prediction(name, part, time)));
+      stage.retire_others(jobs, folder);
+    }
+    stage.run(name, std::move(jobs));
+  }
+}
+
+void predict_folder(Stage& stage, const fs::path& samples, const fs::path& out) {
+  const std::vector<std::string> names = stage.models();
+  if (names.size() != 1) throw InputError("--samples takes one model; name it with --model");
+  std::vector<Time> times;
+  constexpr std::string_view kEnding = "_coarse.npy";
+  for (const fs::path& file : find_files({samples}, "--samples")) {
+    const std::string name = file.filename();
+    if (name.ends_with(kEnding) && file.parent_path() == samples)
+      times.push_back(parse_time(name.substr(0, name.size() - kEnding.size())));
+  }
+  if (times.empty())
+    throw InputError("--samples: {} has no STAMP{} files; dart-regrid writes them", samples, kEnding);
+  stage.check_only(times);
+  stage.write_in(out);
+  // A split's folder holds only links to the study's samples, whose grids it shares.
+  const bool is_split = !fs::exists(SampleFolder{samples}.grids());
+  Predictor predictor(stage, names.front(), {samples},
+                      (is_split ? stage.layout().samples() : SampleFolder{samples}).grids());
+  std::vector<Job> jobs;
+  jobs.reserve(times.size());
+  for (const Time time : times) jobs.push_back(predictor.job("samples", time, out / (stamp(time) + ".npy")));
+  stage.run(names.front(), std::move(jobs));
+}
+
+}  // namespace
+}  // namespace dart
+
+int main(int argc, char** argv) {
+  std::string samples;
+  std::string out;
+  return dart::run_stage(
+      {.name = "predict",
+       .summary =
+           "Writes each model's forecasts, in kelvin, for the validation and test samples or for a folder.",
+       .example = "dart-predict --model dart --samples work/samples --out forecasts",
+       .sections = {"device"},
+       .per_item = true,
+       .per_model = true,
+       .options = {{"--samples", &samples, "Forecast every sample in this folder"},
+                   {"--out", &out, "The folder for those forecasts"}}},
+      argc, argv, [&](dart::Stage& stage) {
+        dart::uses_cuda(stage.study().device);
+        if (samples.empty() != out.empty()) throw dart::InputError("--samples and --out go together");
+        if (samples.empty()) {
+          dart::predict_held_out(stage);
+        } else {
+          dart::predict_folder(stage, dart::resolved(samples), dart::resolved(out));
+        }
+      });
+}

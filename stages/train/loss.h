@@ -1,0 +1,21 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "common/network/model_card.h"
+
+namespace dart {
+
+/// Scalars on the device. The loss is their ratio.
+struct LossSums {
+  at::Tensor weighted_errors;
+  at::Tensor pixels;  ///< that are not missing
+
+  [[nodiscard]] at::Tensor mean() const { return weighted_errors.div(pixels.clamp_min(1)); }
+};
+
+/// DART's loss of its two normalised parts, (N, 2, H, W), against the truth in kelvin, (N, H, W).
+LossSums dart_loss(const at::Tensor& parts, const at::Tensor& kelvin, const ModelSettings& settings,
+                   const ModelCard& card);
+
+}  // namespace dart

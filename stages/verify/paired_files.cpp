@@ -1,0 +1,178 @@
+#include "stages/verify/paired_files.h"
+
+#include <algorithm>
+#include <map>
+
+#include "common/arrays/npy.h"
+#include "common/core/error.h"
+#include "common/core/log.h"
+#include "common/fields/cf_coordinates.h"
+#include "common/fields/field.h"
+
+namespace dart {
+namespace {
+
+constexpr double kMostPixels = 1e8;  // in a scene
+constexpr size_t kMostScenes = 1'000'000;
+
+/// One of the two files.
+struct Source {
+  fs::path path;
+  std::shared_ptr<const NpyFile> npy;
+  std::shared_ptr<const NetcdfFile> netcdf;
+  const NetcdfVariable* data = nullptr;
+  Coordinates coordinates;
+
+  [[nodiscard]] const Shape& shape() const { return npy ? npy->shape() : data->shape; }
+  [[nodiscard]] bool has_grid() const { return coordinates.latitude != nullptr; }
+  [[nodiscard]] bool has_times() const { return coordinates.time != nullptr; }
+  [[nodiscard]] std::string comment() const { return npy ? "" : netcdf->attributes().text("comment"); }
+};
+
+const NetcdfVariable& choose_variable(const NetcdfFile& file, const std::string& wanted) {
+  if (const NetcdfVariable* named = file.find(wanted.empty() ? "tbb" : wanted)) return *named;
+  size_t rank = 2;
+  for (const NetcdfVariable& variable : file.variables()) rank = std::max(rank, variable.shape.size());
+  std::vector<std::string> names;
+  for (const NetcdfVariable& variable : file.variables()) {
+    const bool is_bounds = variable.name.ends_with("_bnds") || variable.name.ends_with("_bounds");
+    if (variable.shape.size() == rank && !is_bounds) names.push_back(variable.name);
+  }
+  if (names.size() != 1)
+    throw InputError("{} has {} gridded variables ({}); name one with --variable", file.origin(),
+                     names.size(), fmt::join(names, ", "));
+  return file.variable(names.front());
+}
+
+Source open_source(const fs::path& path, const std::string& variable) {
+  Source source{.path = path};
+  if (is_netcdf(file_start(path))) {
+    source.netcdf = open_netcdf(path);
+    source.data = &choose_variable(*source.netcdf, variable);
+    source.coordinates = find_coordinates(*source.netcdf, *source.data);
+  } else {
+    source.npy = std::make_shared<const NpyFile>(path);
+  }
+  const Shape& shape = source.shape();
+  if (shape.size() < 2 || shape.size() > 3 || std::ranges::count(shape, 0) > 0) {
+    throw InputError("{} has the shape {}; give (scenes, rows, columns), or one scene", path, shape);
+  }
+  if (static_cast<double>(shape.back()) * static_cast<double>(shape[shape.size() - 2]) > kMostPixels ||
+      shape[0] > kMostScenes) {
+    throw InputError("{}: its shape {} is over the limit of {} scenes of {:.0f} pixels", path, shape,
+                     kMostScenes, kMostPixels);
+  }
+  return source;
+}
+
+Array in_kelvin(Array map, const fs::path& path) {
+  int strays = 0;
+  for (const float value : map.values) strays += value < 50 || value > 500 ? 1 : 0;
+  if (strays > 0) {
+    throw InputError(
+        "{} has values outside 50 to 500 K; give kelvin, with NaN or a declared fill value for missing "
+        "pixels",
+        path);
+  }
+  return map;
+}
+
+SceneStack by_position(const Source& source) {
+  const Shape& shape = source.shape();
+  SceneStack stack{.comment = source.comment()};
+  for (size_t scene = 0; scene < (shape.size() == 3 ? shape[0] : 1); ++scene)
+    stack.names.push_back(std::to_string(scene));
+  stack.read = [source](size_t scene) {
+    Shape start(source.shape().size(), 0);
+    Shape count = source.shape();
+    Array map(Shape(count.end() - 2, count.end()));
+    if (count.size() == 3) {
+      start[0] = scene;
+      count[0] = 1;
+    }
+    if (source.npy) {
+      source.npy->read(scene * map.values.size(), map.values);
+    } else {
+      map.values = source.netcdf->read<float>(*source.data, start, count);
+    }
+    return in_kelvin(std::move(map), source.path);
+  };
+  return stack;
+}
+
+std::map<Time, Field> fields_by_time(const Source& source, const Box& world) {
+  const FieldFilter filter{world,
+                           [&](const FieldSource& found) { return found.variable == source.data->name; },
+                           [](const auto&, const auto&) { return true; }};
+  std::map<Time, Field> fields;
+  for (const Field& field : scan_netcdf(FieldFile::at(source.path), filter)) {
+    const Time time = field.key.time.value_or(Time{});
+    if (!fields.emplace(time, field).second)
+      throw InputError("{} has {} twice; keep one", source.path, iso(time));
+  }
+  return fields;
+}
+
+SceneStack by_time(const Source& source, const std::map<Time, Field>& fields,
+                   const std::vector<Time>& times) {
+  SceneStack stack{{},
+                   [fields, times, path = source.path](size_t scene) {
+                     return in_kelvin(fields.at(times[scene]).read(), path);
+                   },
+                   source.comment()};
+  for (const Time time : times) stack.names.push_back(iso(time));
+  return stack;
+}
+
+PairedFiles by_coordinates(const Source& forecast, const Source& observed) {
+  const std::vector<double> longitudes = read_degrees(*observed.netcdf, *observed.coordinates.longitude);
+  const double middle = longitudes[longitudes.size() / 2];
+  const Box world{90, -90, middle - 180, middle + 180};
+  const auto forecasts = fields_by_time(forecast, world);
+  const auto observations = fields_by_time(observed, world);
+  std::vector<Time> times;
+  for (const auto& entry : forecasts) {
+    if (observations.contains(entry.first)) times.push_back(entry.first);
+  }
+  if (times.empty()) throw InputError("{} and {} have no time in common", forecast.path, observed.path);
+  if (times.size() < forecasts.size())
+    warn("only {} of the {} forecast times have an observation", times.size(), forecasts.size());
+  const Grid& one = forecasts.begin()->second.source->cut->grid;
+  const Grid& other = observations.begin()->second.source->cut->grid;
+  if (one.shape() != other.shape() || !one.covers(other.bounds()) || !other.covers(one.bounds())) {
+    throw InputError("{} ({} on {}) and {} ({} on {}) are on different grids; regrid one", forecast.path,
+                     one.shape(), one.bounds().describe(), observed.path, other.shape(),
+                     other.bounds().describe());
+  }
+  return {by_time(forecast, forecasts, times), by_time(observed, observations, times)};
+}
+
+/// Where both files have a coordinate, position must not contradict it.
+void check_same_coordinates(const Source& forecast, const Source& observed) {
+  for (const auto axis : {&Coordinates::latitude, &Coordinates::longitude}) {
+    if (!forecast.has_grid() || !observed.has_grid()) return;
+    const auto one = read_degrees(*forecast.netcdf, *(forecast.coordinates.*axis));
+    const auto other = read_degrees(*observed.netcdf, *(observed.coordinates.*axis));
+    if (!std::ranges::equal(one, other, [](double a, double b) { return std::abs(a - b) <= kSamePlace; })) {
+      throw InputError("{} and {} have different or reversed axes; put them on one grid", forecast.path,
+                       observed.path);
+    }
+  }
+}
+
+}  // namespace
+
+PairedFiles pair_files(const fs::path& forecast_path, const fs::path& observed_path,
+                       const std::string& variable) {
+  const Source forecast = open_source(forecast_path, variable);
+  const Source observed = open_source(observed_path, variable);
+  if (forecast.has_times() && observed.has_times()) return by_coordinates(forecast, observed);
+  if (forecast.shape() != observed.shape()) {
+    throw InputError("{} has the shape {} and {} has {}; they must match", forecast_path, forecast.shape(),
+                     observed_path, observed.shape());
+  }
+  check_same_coordinates(forecast, observed);
+  return {by_position(forecast), by_position(observed)};
+}
+
+}  // namespace dart
