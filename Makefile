@@ -70,5 +70,5 @@ $(ENVS)/build/.made $(ENVS)/peers/.made $(ENVS)/lint/.made:
 
 $(ENVS)/cuda/.made: environment.yml
 	mkdir -p "$(ENVS)"
-	sed 's/libtorch=.*/libtorch=*=cuda*/' $< > "$(ENVS)/cuda.yml"
+	sed 's/libtorch=.*/libtorch=2.10.*=cuda*/' $< > "$(ENVS)/cuda.yml"
 	CONDA_OVERRIDE_CUDA=$${CONDA_OVERRIDE_CUDA:-$$(scripts/cuda-version.sh)} scripts/create-environment.sh "$(ENVS)/cuda.yml" "$(@D)"

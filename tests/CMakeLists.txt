@@ -1,0 +1,29 @@
+# Built by the target `tests` only, so that `make build` stays quick.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+find_package(Catch2 3 REQUIRED)
+include(Catch)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC EXCLUDE_FROM_ALL ${support})
+target_link_libraries(test_support PUBLIC synth_code himawari_code ext::zip)
+target_compile_definitions(test_support PUBLIC DART_BIN_DIR="${CMAKE_BINARY_DIR}/bin"
+                                               DART_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+file(GLOB cases CONFIGURE_DEPENDS unit/*.cpp stages/*.cpp)
+# The two sources of dart-train that need no LibTorch.
+add_executable(dart-tests EXCLUDE_FROM_ALL ${cases} ../stages/train/sampler.cpp ../stages/train/history.cpp)
+target_link_libraries(dart-tests PRIVATE test_support era5_code normalize_code verify_code Catch2::Catch2WithMain)
+catch_discover_tests(dart-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
+
+add_executable(dart-fuzz-hsd EXCLUDE_FROM_ALL tools/fuzz_hsd.cpp support/small_hsd.cpp)
+target_link_libraries(dart-fuzz-hsd PRIVATE synth_code himawari_code)
+add_test(NAME "Mutated HSD files are decoded or refused" COMMAND dart-fuzz-hsd 5000)
+
+add_executable(dart-test-cds EXCLUDE_FROM_ALL tools/serve_cds.cpp)
+target_link_libraries(dart-test-cds PRIVATE test_support)
+
+add_custom_target(tests DEPENDS dart-tests dart-fuzz-hsd)
+
+# Tests spend their time in the stages, so optimising them only slows the build.
+target_compile_options(test_support PRIVATE -O0)
+target_compile_options(dart-tests PRIVATE -O0)

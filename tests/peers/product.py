@@ -1,0 +1,57 @@
+"""Runs the real executables in a scratch folder."""
+
+import csv
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = ROOT / "build/bin"
+
+
+class Study:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.work = self.folder / "work"
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def configure(self, times=None, **settings):
+        if times is not None:
+            (self.folder / "times.txt").write_text("".join(f"{np.datetime64(t, 's')}\n" for t in times))
+            settings["catalog"] = {"times": "times.txt"}
+        (self.folder / "pipeline.yaml").write_text(yaml.safe_dump(settings))
+        return self
+
+    def run(self, program, *arguments, status=0):
+        """The log of a run that must end with this status."""
+        result = subprocess.run(
+            [BIN / f"dart-{program}", *map(str, arguments)],
+            cwd=self.folder,
+            env={"PATH": os.environ["PATH"], "HOME": str(self.folder)},
+            capture_output=True,
+            text=True,
+        )
+        assert result.returncode == status, result.stderr
+        return result.stderr
+
+    def table(self, path):
+        with open(self.work / path, newline="") as file:
+            return list(csv.DictReader(file))
+
+    def stamps(self, split):
+        rows = self.table("dataset/split.csv")
+        return [stamp(row["timestamp"]) for row in rows if row["split"] == split]
+
+    def stack(self, pattern, split):
+        return np.stack([np.load(self.work / pattern.format(name)) for name in self.stamps(split)])
+
+
+def stamp(time):
+    return np.datetime64(time, "m").item().strftime("%Y%m%d_%H%M")
+
+
+def box(north, south, west, east, step=0.02):
+    return {"north": north, "south": south, "west": west, "east": east, "step": step}

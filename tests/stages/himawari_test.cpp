@@ -1,0 +1,163 @@
+#include <catch2/catch_test_macros.hpp>
+#include <cmath>
+
+#include "common/fields/gridded_artifacts.h"
+#include "tests/support/s3_server.h"
+#include "tests/support/sandbox.h"
+#include "tests/support/small_hsd.h"
+
+namespace dart::test {
+namespace {
+
+/// Two whole disks, and then two scenes in segments.
+struct WithBuckets : Sandbox {
+  S3Server s3{*this / "archive/himawari"};
+  const fs::path last = *this / "archive/himawari/noaa-himawari8/AHI-L1b-FLDK/2019/12/10/0600";
+  const fs::path last_segment = last / "HS_H08_20191210_0600_B08_FLDK_R20_S0410.DAT.bz2";
+
+  WithBuckets() {
+    synthesize(4, "2019-12-09T12:00");
+    must({"dart-run", "himawari", "--set", "workdir=local"});
+    study({"2019-12-09T12:00", "2019-12-09T18:00", "2019-12-10T00:00", "2019-12-10T06:00"},
+          fmt::format("region: {}\nhimawari: {{url: '{}'}}\nnetwork: {{first_wait_s: 0.005}}", kSmallRegion,
+                      s3.url()));
+  }
+
+  [[nodiscard]] std::string last_reason() const {
+    return csv("work/himawari/20191210_0600.absent.csv").at(0).at("reason");
+  }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(WithBuckets,
+                 "Only the region's segments are fetched, once, and give what local files give") {
+  for (const char* other : {"S0210", "S0510"})
+    write(last / fmt::format("HS_H08_20191210_0600_B08_FLDK_R20_{}.DAT.bz2", other), "unused");
+  CHECK(must({"dart-himawari", "--dry-run"}).says("about 10 requests"));
+  CHECK(s3.http.requests().empty());
+  must({"dart-himawari"});
+  must({"dart-himawari", "--refresh"});
+  CHECK(s3.downloads() == 6);
+  CHECK(artifacts() == artifacts("local"));
+  CHECK(json("work/records/himawari/20191210_0600.json")["downloads"][1]["etag"] ==
+        '"' + sha256_of_file(last_segment).substr(0, 32) + '"');
+  CHECK(run({"dart-himawari", "--set", "himawari.band=13"}) == Refusal{{"band", "--force"}});
+  CHECK(artifacts() == artifacts("local"));
+}
+
+TEST_CASE_METHOD(WithBuckets, "The other satellite stands in, and an empty slot waits for --refresh") {
+  fs::rename(last, *this / "aside");
+  must({"dart-himawari"});
+  CHECK(last_reason().starts_with("no image"));
+  for (const int number : {3, 4}) {
+    const DiskSegment segment{parse_time("2019-12-10T06:00"), 9, 8, number, 10};
+    write("archive/himawari/noaa-himawari9/" + segment.key() + ".bz2",
+          bzip2_stream(disk_segment(segment, [](int, int) { return 0x0707; })));
+  }
+  must({"dart-himawari"});
+  CHECK_FALSE(has("work/himawari/20191210_0600.nc"));
+  must({"dart-himawari", "--refresh"});
+  CHECK(read_scene(*this / "work/himawari/20191210_0600.nc").platform == "Himawari-9");
+  CHECK_FALSE(has("work/himawari/20191210_0600.absent.csv"));
+}
+
+TEST_CASE_METHOD(WithBuckets, "Damage on the line is fetched again; damage at the source is listed") {
+  s3.damaged_downloads = 3;
+  must({"dart-himawari"});
+  CHECK(artifacts() == artifacts("local"));
+  fs::resize_file(last_segment, fs::file_size(last_segment) / 2);
+  must({"dart-himawari", "--force", "--only", "2019-12-10T06:00"});
+  CHECK(last_reason().starts_with("corrupt at the source"));
+  fs::remove(last_segment);
+  must({"dart-himawari", "--refresh"});
+  CHECK(last_reason() == "no image: the bucket lacks segment 4");
+}
+
+TEST_CASE_METHOD(WithBuckets, "Studies share a cache of raw files") {
+  for (const char* folder : {"workdir=one", "workdir=two"})
+    must({"dart-run", "himawari", "--set", "himawari.cache=raw", "--set", folder});
+  CHECK(s3.downloads() == 6);
+  CHECK(artifacts("two") == artifacts("local"));
+}
+
+TEST_CASE_METHOD(WithBuckets,
+                 "A bucket that is down gives 75, a wrong address 2, and neither excludes a time") {
+  CHECK(run({"dart-himawari", "--set", "himawari.url=" + s3.http.url() + "/elsewhere"}) ==
+        Refusal{{"himawari.url"}});
+  s3.http.fail_share(1);
+  CHECK(run({"dart-himawari", "--set", "network.tries=1"}) == 75);
+  CHECK_FALSE(has("work/himawari"));
+}
+
+TEST_CASE_METHOD(WithBuckets, "A proxy in the environment carries the requests") {
+  const LoopbackServer proxy([](const Request&) { return Response{503, ""}; });
+  variables["http_proxy"] = proxy.url();
+  CHECK(run({"dart-himawari", "--set", "network.tries=1"}) == 75);
+  CHECK(s3.http.requests().empty());
+  variables["no_proxy"] = "127.0.0.1";
+  CHECK(run({"dart-himawari"}) == 0);
+}
+
+TEST_CASE_METHOD(Sandbox,
+                 "Field case 1: segments join without a step, and swapped or absent ones are refused") {
+  const auto name = [](int number) {
+    return fmt::format("HS_H08_20230101_0000_B08_FLDK_R20_S{:02}10.DAT", number);
+  };
+  for (const int number : {3, 4}) {
+    write(name(number), disk_segment({parse_time("2023-01-01"), 8, 8, number, 10},
+                                     [](int line, int) { return line - 500; }));
+  }
+  study({"2023-01-01"}, "himawari: {path: 'HS_*'}");
+  must({"dart-himawari", "--set", fmt::format("himawari.path=[{}, {}]", name(4), name(3))});
+  const Scene scene = read_scene(*this / "work/himawari/20230101_0000.nc");
+  for (size_t row = 1; row < 351; ++row) {
+    const float fall = scene.kelvin.plane(row - 1)[100] - scene.kelvin.plane(row)[100];
+    REQUIRE((fall >= 0 && fall < 0.1F));
+  }
+  const auto first = artifacts();
+  must({"dart-himawari", "--force"});
+  CHECK(artifacts() == first);
+
+  fs::rename(*this / name(3), *this / "aside");
+  fs::rename(*this / name(4), *this / name(3));
+  fs::rename(*this / "aside", *this / name(4));
+  CHECK(run({"dart-himawari"}) == Refusal{{"misnamed", "segment 4"}});
+  fs::rename(*this / name(4), *this / name(3));
+  CHECK(run({"dart-himawari"}) == Refusal{{"needs segment 4"}});
+  CHECK(artifacts() == first);
+}
+
+TEST_CASE_METHOD(Sandbox,
+                 "Field case 2: a filled timeline and an early start are filed under the name's slot") {
+  std::string filled = small_hsd(parse_time("2022-12-31T12:00"), [](int, int) { return 1500; });
+  put<uint16_t>(filled, 44, 65526);
+  write("in/HS_H08_20221231_1200_B08_FLDK_R20_S0101.DAT", filled);
+  std::string early = small_hsd(parse_time("2023-01-01"), [](int, int) { return 1500; });
+  put<double>(early, 46, 59945 - 2.0 / 86400);
+  write("in/HS_H08_20230101_0000_B08_FLDK_R20_S0101.DAT", early);
+  study({"2022-12-31T12:00", "2023-01-01"},
+        "region: {north: 0.1, south: -0.1, west: 140.6, east: 140.8}\nhimawari: {path: in}");
+  must({"dart-himawari"});
+  for (const char* slot : {"20221231_1200", "20230101_0000"})
+    CHECK(stamp(read_scene(*this / fmt::format("work/himawari/{}.nc", slot)).time) == slot);
+
+  write("in/copy/renamed.bz2", bzip2_stream(early));
+  must({"dart-himawari"});
+  write("in/copy/renamed.bz2", small_hsd(parse_time("2023-01-01"), [](int, int) { return 1600; }));
+  CHECK(run({"dart-himawari"}) == Refusal{{"disagree", "renamed.bz2"}});
+}
+
+TEST_CASE_METHOD(Sandbox, "A region across the date line reads the same in either convention") {
+  must({"dart-synth", "--out", "archive", "--scenes", "2", "--set",
+        "region={north: 1, south: -1, west: 179, east: -179, step: 0.1}"});
+  must({"dart-run", "regrid", "--config", "archive/pipeline.yaml"});
+  must({"dart-run", "regrid", "--config", "archive/pipeline.yaml", "--set", "region.east=-179", "--set",
+        "workdir=other"});
+  CHECK(artifacts("archive/work") == artifacts("archive/other"));
+  const Scene scene = read_scene(*this / "archive/work/himawari/20191101_0000.nc");
+  CHECK(scene.grid.longitudes.back() == 181);
+  CHECK(std::ranges::none_of(scene.kelvin.values, [](float value) { return std::isnan(value); }));
+}
+
+}  // namespace dart::test

@@ -1,0 +1,87 @@
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+
+#include "tests/support/sandbox.h"
+
+namespace dart::test {
+
+TEST_CASE_METHOD(Sandbox,
+                 "Every program has help with an example, a version, and status 2 for a wrong flag") {
+  for (const fs::path& program : find_files({DART_BIN_DIR}, "bin")) {
+    CHECK(run({program, "--help"}) == Refusal{{"Example:", "--dry-run", "--threads"}, 0});
+    CHECK(run({program, "--version"}) == Refusal{{DART_VERSION}, 0});
+    CHECK(run({program, "--no-such-flag"}) == Refusal{{"--no-such-flag"}});
+  }
+}
+
+TEST_CASE_METHOD(Sandbox, "A wrong setting is named, with its fix") {
+  const auto [yaml, words] = GENERATE(table<std::string, Words>({
+      {"regoin: {north: 3}", {"regoin", "region"}},
+      {"models: {a: {epoch: 3}}", {"models.a.epoch", "epochs"}},
+      {"region: {north: 10}", {"region.north", "region.south"}},
+      {"region: {step: fine}", {"region.step", "fine"}},
+      {"region: {north: 80, south: -80, step: 0.001}", {"limit"}},
+      {"himawari: {band: 3}", {"himawari.band", "7"}},
+      {"period: {start: 01/02/2020}", {"period.start", "01/02/2020"}},
+      {"models: {'../x; rm': {}}", {"not a valid name"}},
+      {"region: {north: 27\n", {"pipeline.yaml", "line"}},
+      {"device: cpu\ndevice: cuda", {"device", "twice"}},
+  }));
+  write("pipeline.yaml", yaml);
+  CHECK(run({"dart-catalog"}) == Refusal{words});
+}
+
+TEST_CASE_METHOD(Sandbox, "A list of times reads the same however it was saved") {
+  const std::string text =
+      GENERATE(as<std::string>{}, "2023-08-07T12:00:00\n2023-08-07T18:00:00",
+               "\xEF\xBB\xBFtime\r\n2023-08-07 18:00\r\n\r\n2023-08-07 12:00\r\n2023-08-07 12:00\r\n",
+               "# storms\n2023-08-07T12:00Z\n 2023-08-08T00:00+06:00 \n",
+               "id,time,place\n1,\"2023-08-07 12:00:00\",\"Chittagong, port\"\n2,2023-08-07 18:00:00,Dhaka\n",
+               "20230807_1200\n20230807_1800\n");
+  write("times.csv", text);
+  write("pipeline.yaml",
+        "\xEF\xBB\xBF"
+        "catalog:\r\n  times: times.csv\r\n");
+  REQUIRE(run({"dart-catalog"}) == 0);
+  CHECK(read("work/events/events.txt") == "2023-08-07T12:00:00\n2023-08-07T18:00:00\n");
+}
+
+TEST_CASE_METHOD(Sandbox, "An ambiguous or impossible time is refused by its line") {
+  write("pipeline.yaml", "catalog: {times: times.txt}");
+  for (const std::string bad : {"07/08/2023 12:00", "2023-02-30T00:00"}) {
+    write("times.txt", "2023-08-07T12:00\n" + bad + "\n");
+    CHECK(run({"dart-catalog"}) == Refusal{{"times.txt", "line 2", bad}});
+  }
+}
+
+TEST_CASE_METHOD(Sandbox, "A catalog in pieces, and a region from a vector file, give the same events") {
+  synthesize(12);
+  must({"dart-catalog"});
+  const std::string events = read("work/events/events.txt");
+  CHECK(std::ranges::count(events, '\n') == 12);
+  const std::string whole = read("archive/catalog.nc");
+  for (size_t part = 0; part < 11; ++part)
+    write(fmt::format("served.nc.part{}", part + 1),
+          whole.substr(part * (whole.size() / 11 + 1), whole.size() / 11 + 1));
+  write("area.geojson",
+        R"({"type": "Polygon", "coordinates": [[[89, 21.5], [90.5, 22], [90, 23], [89, 21.5]]]})");
+  write("pipeline.yaml",
+        "workdir: other\ncatalog: {path: served.nc}\nregion: {path: area.geojson, step: 0.05}");
+  must({"dart-catalog"});
+  CHECK(artifacts("other") == artifacts());
+  fs::remove(*this / "served.nc.part5");
+  CHECK(run({"dart-catalog"}) == Refusal{{"part5", "missing"}});
+}
+
+TEST_CASE_METHOD(Sandbox, "The settings' schema and reference page are those of the code") {
+  CHECK(must({"dart-run", "schema"}).log == read_file(DART_SOURCE_DIR "/data-schema/pipeline.schema.json"));
+  CHECK(must({"dart-run", "settings"}).log == read_file(DART_SOURCE_DIR "/docs/settings.md"));
+}
+
+TEST_CASE_METHOD(Sandbox, "dart-synth leaves other people's files alone") {
+  write("pipeline.yaml", "mine");
+  CHECK(run({"dart-synth", "--out", "."}) == Refusal{{"other files"}});
+  CHECK(read("pipeline.yaml") == "mine");
+}
+
+}  // namespace dart::test
