@@ -5,7 +5,7 @@
 #   make test         the tests that need no Python
 #   make test-peers   the checks against satpy, xarray, PyTorch and others
 #   make lint         formatters and linters
-#   make bench        time each stage beside its peer; BENCH=regrid picks some
+#   make bench        time each stage beside its peer; BENCH=decode picks a group
 #   make gpu-bundle   pack the network stages for an offline GPU node
 #   make install      install under PREFIX
 

@@ -21,7 +21,7 @@
 namespace dart {
 namespace {
 
-const fs::path& with_folder_made(const fs::path& path) {
+fs::path with_folder_made(fs::path path) {
   if (path.has_parent_path()) fs::create_directories(path.parent_path());
   return path;
 }

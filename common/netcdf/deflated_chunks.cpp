@@ -71,9 +71,9 @@ std::unique_ptr<DeflatedChunks> DeflatedChunks::open(const fs::path& path, const
   const hid_t layout = H5Dget_create_plist(chunks->dataset_);
   std::vector<hsize_t> extents(variable.shape.size());
   const int rank = H5Pget_chunk(layout, static_cast<int>(extents.size()), extents.data());
-  std::vector<H5Z_filter_t> filters;
-  for (int index = 0; index < H5Pget_nfilters(layout); ++index) {
-    filters.push_back(H5Pget_filter2(layout, index, nullptr, nullptr, nullptr, 0, nullptr, nullptr));
+  std::vector<H5Z_filter_t> filters(std::max(H5Pget_nfilters(layout), 0));
+  for (unsigned index = 0; index < filters.size(); ++index) {
+    filters[index] = H5Pget_filter2(layout, index, nullptr, nullptr, nullptr, 0, nullptr, nullptr);
   }
   H5Pclose(layout);
 

@@ -47,7 +47,7 @@ Json items_of(const Json& node) {
 }
 
 template <class T, class Parse>
-std::vector<T> distinct_items(const Json& node, Parse parse) {
+std::vector<T> distinct_items(const Json& node, const Parse& parse) {
   std::vector<T> values;
   for (const Json& item : items_of(node)) {
     const T value = parse(item);
@@ -66,7 +66,7 @@ Json bounded(const char* type, double least, double most) {
 Json text_schema() { return {{"type", "string"}}; }
 
 template <class T, class Parse>
-Setting bound_to(std::string key, T& field, Json schema, std::string help, Parse parse) {
+Setting bound_to(std::string key, T& field, Json schema, std::string help, const Parse& parse) {
   return {std::move(key), std::move(help), std::move(schema),
           [&field, parse](const Json& node) { field = parse(node); }, [&field] { return Json(field); }};
 }
@@ -112,7 +112,9 @@ void assign_section(const Settings& settings, const Json& tree, const std::strin
   }
 }
 
-bool is_unset(const Json& value) { return value.empty() || value == ""; }
+bool is_unset(const Json& value) {
+  return value.is_string() ? value.get<std::string>().empty() : value.empty();
+}
 
 }  // namespace
 

@@ -83,7 +83,7 @@ std::variant<std::string, CdsClient::Setback> CdsClient::submit(const CdsRequest
   const Answer answer =
       call("processes/" + request.dataset() + "/execution", Json{{"inputs", request.inputs()}}.dump());
   if (answer.status / 100 == 2) {
-    const std::string job = text_at(answer.body, "jobID");
+    std::string job = text_at(answer.body, "jobID");
     if (is_job_id(job)) return job;
     return Setback{Setback::Kind::kLost, "the CDS named no job"};
   }

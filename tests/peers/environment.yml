@@ -16,5 +16,6 @@ dependencies:
   - cdsapi
   - cfgrib
   - cdo
+  - matplotlib-base
   - jsonschema
   - pyyaml

@@ -38,7 +38,7 @@ def test_one_step_agrees_with_pytorch(finished, study, grid, loss, beta, paramet
     assert relative_error(probe["loss"], value) < 1e-5
     assert relative_error(group(probe, "gradient."), {name: p.grad for name, p in named.items()}) < 5e-3
 
-    # From our gradients: Adam's first step is the sign of each, which rounding flips where they are near zero.
+    # From our gradients: Adam's first step is the sign of each, which rounding flips near zero.
     for name, parameter in named.items():
         parameter.grad = probe["gradient." + name].clone()
     torch.nn.utils.clip_grad_norm_(model.parameters(), 1)

@@ -1,0 +1,168 @@
+"""Times each stage beside its Python peer, on the same cores and synthetic files.
+
+Ours is a whole process: start-up, hashing and records are included. The peer is warm, with its imports done.
+Arguments pick among catalog, decode, stages, network and scale; all but scale run by default.
+"""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import bench_inputs
+import bench_rivals
+from product import BIN, Study
+
+CORES = len(os.sched_getaffinity(0))
+
+
+def time_ours(study, stage, *arguments):
+    """Seconds and peak megabytes."""
+    start = time.perf_counter()
+    process = subprocess.Popen([BIN / f"dart-{stage}", "--quiet", "--force", *arguments], cwd=study.folder)
+    # The child's own high-water mark: the figure from wait4 starts at this large process's size.
+    status, peak_kb = Path(f"/proc/{process.pid}/status"), 0
+    while True:
+        peak_kb = max(
+            [peak_kb, *(int(line.split()[1]) for line in status.read_text().splitlines() if "VmHWM" in line)]
+        )
+        if process.poll() is not None:
+            break
+        time.sleep(0.002)
+    assert process.returncode == 0
+    return time.perf_counter() - start, peak_kb / 1024
+
+
+def compare(pool, study, work, peer, rival, stage, *arguments, repeats=3):
+    ours, theirs = [], []
+    for _ in range(repeats):
+        os.sync()
+        ours.append(time_ours(study, stage, *arguments))
+        out = Path(tempfile.mkdtemp(dir=study.folder))
+        os.sync()
+        start = time.perf_counter()
+        rival(study, pool, out)
+        theirs.append(time.perf_counter() - start)
+        shutil.rmtree(out)
+    seconds, megabytes = min(ours)
+    print(f"| {work} | {seconds:.3f} s | {megabytes:.0f} MB", end=" ")
+    print(f"| {peer} | {min(theirs):.3f} s | {min(theirs) / seconds:.1f}× |", flush=True)
+
+
+def catalog(pool, folder):
+    for steps in (100, 2000):
+        study = Study(folder / str(steps))
+        bench_inputs.write_catalog(study.folder / "catalog.nc", steps)
+        period = {"start": "2016-01-01", "end": str(bench_inputs.six_hourly(steps)[-1])}
+        study.configure(catalog={"path": "catalog.nc"}, period=period)
+        compare(
+            pool,
+            study,
+            f"Filter a catalog, {steps} steps",
+            "xarray",
+            partial(bench_rivals.catalog, steps=steps),
+            "catalog",
+        )
+
+
+def decode(pool, folder):
+    for layout, start, scenes in [
+        ("two segments", 2020, 2),
+        ("two segments", 2020, 40),
+        ("a whole disk", 2018, 8),
+    ]:
+        study = Study(folder / f"{start}-{scenes}")
+        study.run("synth", "--out", ".", "--busy", "--scenes", scenes, "--start", f"{start}-01-01")
+        study.run("catalog")
+        compare(
+            pool, study, f"Decode from {layout}, {scenes} scenes", "satpy", bench_rivals.decode, "himawari"
+        )
+
+
+def stages(pool, folder):
+    peers = {
+        "era5": "xarray",
+        "manifest": "xarray",
+        "regrid": "xarray",
+        "normalize": "NumPy",
+        "train": "PyTorch",
+        "predict": "PyTorch",
+        "calibrate": "NumPy",
+        "verify": "scores",
+        "report": "Matplotlib",
+    }
+    for scenes in (100, 1500):
+        study = Study(folder / str(scenes))
+        bench_inputs.write_sources(study, scenes)
+        study.run("run", "himawari")
+        for stage, peer in peers.items():
+            repeats = 1 if scenes > 100 and stage in ("regrid", "train") else 3
+            compare(
+                pool,
+                study,
+                f"`dart-{stage}`, {scenes} scenes",
+                peer,
+                getattr(bench_rivals, stage),
+                stage,
+                repeats=repeats,
+            )
+
+
+def network(pool, folder):
+    study = Study(folder)
+    bench_inputs.write_sources(study, 24)
+    settings = [
+        "--set",
+        "models={paper: {arch: dart, epochs: 1}}",
+        "--set",
+        "split={val: 0.17, test: 0.17, gap_hours: 0}",
+    ]
+    study.run("run", "normalize", *settings)
+    for stage in ("train", "predict"):
+        rival = partial(getattr(bench_rivals, stage), name="paper")
+        compare(
+            pool,
+            study,
+            f"`dart-{stage}`, the paper's network, 24 scenes",
+            "PyTorch",
+            rival,
+            stage,
+            *settings,
+            repeats=1,
+        )
+
+
+def scale(pool, folder):
+    """Needs 50 GB of disk."""
+    for scenes in (1500, 15000):
+        study = Study(folder / str(scenes))
+        bench_inputs.write_sources(study, scenes)
+        for stage in ("catalog", "era5", "himawari", "manifest", "regrid", "normalize"):
+            seconds, megabytes = time_ours(study, stage)
+            print(
+                f"| `dart-{stage}`, {scenes} scenes | {seconds:.2f} s | {megabytes:.0f} MB | | | |",
+                flush=True,
+            )
+        shutil.rmtree(study.folder)
+
+
+def main(names):
+    groups = {group.__name__: group for group in (catalog, decode, stages, network, scale)}
+    print(f"{CORES} cores\n\n| Work | Ours | Memory | Peer | Its time | Ratio |\n|---|--:|--:|---|--:|--:|")
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = (
+        "1"  # for the workers, which fill the cores
+    )
+    with multiprocessing.get_context("spawn").Pool(CORES, bench_rivals.start_worker) as pool:
+        del os.environ["OMP_NUM_THREADS"], os.environ["OPENBLAS_NUM_THREADS"]
+        for name in names or ["catalog", "decode", "stages", "network"]:
+            with tempfile.TemporaryDirectory() as folder:
+                groups[name](pool, Path(folder))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
