@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "common/core/error.h"
+#include "common/core/vectorised.h"
 
 namespace dart {
 namespace {
@@ -94,7 +95,7 @@ std::vector<Interpolator::Blend> Interpolator::blends(const std::vector<double>&
   return result;
 }
 
-void Interpolator::apply(std::span<const float> from, std::span<float> to) const {
+DART_VECTORISED void Interpolator::apply(std::span<const float> from, std::span<float> to) const {
   // Along the few source rows first, so that the pass over every point is contiguous.
   const size_t width = columns_.size();
   std::vector<float> widened(from_shape_[0] * width);

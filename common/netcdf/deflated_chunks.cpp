@@ -23,13 +23,25 @@ constexpr size_t kCacheEntries = 1024;
 /// A shuffled chunk holds every value's first byte, then every second byte, and so on.
 template <class T>
 void copy_run(const char* chunk, size_t chunk_values, bool shuffled, size_t first, std::span<double> into) {
-  const size_t value_step = shuffled ? 1 : sizeof(T);
-  const size_t byte_step = shuffled ? chunk_values : 1;
-  for (size_t index = 0; index < into.size(); ++index) {
-    std::array<char, sizeof(T)> bytes;
-    for (size_t byte = 0; byte < sizeof(T); ++byte)
-      bytes[byte] = chunk[(first + index) * value_step + byte * byte_step];
-    into[index] = static_cast<double>(std::bit_cast<T>(bytes));
+  using Bits = std::conditional_t<
+      sizeof(T) == 1, uint8_t,
+      std::conditional_t<sizeof(T) == 2, uint16_t, std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>>;
+  const auto copy = [&](size_t value_step, size_t byte_step) {
+    for (size_t index = 0; index < into.size(); ++index) {
+      Bits bits = 0;
+#pragma GCC unroll 8
+      for (size_t byte = 0; byte < sizeof(T); ++byte) {
+        bits |= Bits{static_cast<uint8_t>(chunk[(first + index) * value_step + byte * byte_step])}
+                << (8 * byte);
+      }
+      into[index] = static_cast<double>(std::bit_cast<T>(bits));
+    }
+  };
+  // Two calls, so that each loop is compiled for its own steps.
+  if (shuffled) {
+    copy(1, chunk_values);
+  } else {
+    copy(sizeof(T), 1);
   }
 }
 

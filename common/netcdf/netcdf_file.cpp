@@ -56,11 +56,18 @@ struct Packing {
     }
   }
 
-  [[nodiscard]] double unpack(double stored) const {
+  /// In passes, each of which vectorises.
+  template <class T>
+  void unpack(std::vector<T>& values) const {
+    constexpr T kNone = std::numeric_limits<T>::quiet_NaN();
     for (const double fill : fills) {
-      if (stored == fill) return kUndefined;
+      if (std::isnan(fill)) continue;
+      for (const auto stored = static_cast<T>(fill); T& value : values)
+        value = value == stored ? kNone : value;
     }
-    return std::isfinite(stored) ? (stored < 0 ? stored + wrap : stored) * scale + offset : kUndefined;
+    for (T& value : values) value = std::abs(value) <= std::numeric_limits<T>::max() ? value : kNone;
+    if (scale == 1 && offset == 0 && wrap == 0) return;
+    for (T& value : values) value = static_cast<T>((value + (value < 0 ? wrap : 0)) * scale + offset);
   }
 };
 
@@ -81,7 +88,8 @@ bool is_netcdf(std::string_view start) { return start.starts_with("CDF") || star
 NetcdfFile::NetcdfFile(const fs::path& path, const std::string& origin)
     : path_(fs::absolute(path)), origin_(origin.empty() ? path.string() : origin) {
   const auto lock = lock_netcdf();
-  check(nc_open(path_.c_str(), NC_NOWRITE, &id_));
+  size_t buffer_bytes = 1 << 15;  // for a classic file; the default costs two system calls for each 8 kB
+  check(nc__open(path_.c_str(), NC_NOWRITE, &buffer_bytes, &id_));
   try {
     describe();
     check_classic_length();
@@ -225,17 +233,26 @@ std::vector<T> NetcdfFile::read(const NetcdfVariable& variable, const Shape& sta
     throw InputError("{}: {:.0f} values of '{}' are over the limit of {:.0f} for one field", origin_,
                      count_of(count), variable.name, kMostValuesInOneRead);
   }
-  std::vector<double> stored(element_count(count));
   const DeflatedChunks* chunks = chunks_of(variable);
+  const Packing packing(variable);
+  if constexpr (std::is_same_v<T, float>) {
+    if (variable.type == NC_FLOAT && chunks == nullptr) {
+      std::vector<float> values(element_count(count));
+      {
+        const auto lock = lock_netcdf();
+        check(nc_get_vara_float(id_, variable.id, start.data(), count.data(), values.data()));
+      }
+      packing.unpack(values);
+      return values;
+    }
+  }
+  std::vector<double> stored(element_count(count));
   if (!stored.empty() && (chunks == nullptr || !chunks->read(start, count, stored))) {
     const auto lock = lock_netcdf();
     check(nc_get_vara_double(id_, variable.id, start.data(), count.data(), stored.data()));
   }
-  const Packing packing(variable);
-  std::vector<T> values(stored.size());
-  std::ranges::transform(stored, values.begin(),
-                         [&](double value) { return static_cast<T>(packing.unpack(value)); });
-  return values;
+  packing.unpack(stored);
+  return {stored.begin(), stored.end()};
 }
 
 template std::vector<float> NetcdfFile::read(const NetcdfVariable&, const Shape&, const Shape&) const;

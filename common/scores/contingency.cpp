@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/arrays/array.h"
+#include "common/core/vectorised.h"
 
 namespace dart {
 namespace {
@@ -42,7 +43,8 @@ const std::array<EventMetric, 6> kEventMetrics{{{"csi", score<csi>},
                                                 {"far", score<far>},
                                                 {"bias", score<bias>}}};
 
-void Contingency::add(std::span<const float> forecast, std::span<const float> observed, double threshold_k) {
+DART_VECTORISED void Contingency::add(std::span<const float> forecast, std::span<const float> observed,
+                                      double threshold_k) {
   // Any comparison with NaN is false, so a missing pixel is neither cold nor warm.
   const auto limit = static_cast<float>(threshold_k);
   int both = 0;
