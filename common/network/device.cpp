@@ -3,9 +3,6 @@
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
-#include <ATen/ops/empty.h>
-
-#include <algorithm>
 
 #include "common/core/error.h"
 #include "common/core/text.h"
@@ -50,21 +47,6 @@ MixedPrecision::MixedPrecision(const Compute& compute) : type_(compute.device.ty
 MixedPrecision::~MixedPrecision() {
   at::autocast::set_autocast_enabled(type_, false);
   at::autocast::clear_cache();  // its copies of the weights go stale with the next step
-}
-
-at::Tensor to_tensor(const Array& array, at::Device device) {
-  const at::Tensor tensor =
-      at::empty(std::vector<int64_t>(array.shape.begin(), array.shape.end()), at::kFloat);
-  std::ranges::copy(array.values, tensor.data_ptr<float>());
-  return tensor.to(device);
-}
-
-Array to_array(const at::Tensor& tensor) {
-  const at::Tensor plain = tensor.to(at::kCPU, at::kFloat).contiguous();
-  Array array;
-  array.shape.assign(plain.sizes().begin(), plain.sizes().end());
-  array.values.assign(plain.data_ptr<float>(), plain.data_ptr<float>() + plain.numel());
-  return array;
 }
 
 }  // namespace dart

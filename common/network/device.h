@@ -4,8 +4,6 @@
 
 #include <string>
 
-#include "common/arrays/array.h"
-
 namespace dart {
 
 /// Where a network runs, and how precisely.
@@ -33,8 +31,5 @@ class MixedPrecision {
  private:
   at::DeviceType type_;
 };
-
-at::Tensor to_tensor(const Array& array, at::Device device);
-Array to_array(const at::Tensor& tensor);
 
 }  // namespace dart

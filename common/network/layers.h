@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "common/network/safetensors.h"
+#include "common/network/tensors.h"
 
 namespace dart {
 

@@ -40,16 +40,6 @@ Model::Model(ModelCard card, const Compute& compute, int seed) : card_(std::move
   }
 }
 
-void Model::load(const Tensors& stored, const fs::path& origin) {
-  const at::NoGradGuard no_gradients;
-  for (const auto& [name, tensor] : weights_.all()) {
-    if (!stored.contains(name) || stored.at(name).sizes() != tensor.sizes()) {
-      throw InputError("{} has no '{}' of the shape that the model needs; rerun dart-train", origin, name);
-    }
-    tensor.copy_(stored.at(name));
-  }
-}
-
 at::Tensor Model::to_target_grid(const at::Tensor& coarse) const {
   return row_weights_.matmul(coarse.matmul(column_weights_));
 }

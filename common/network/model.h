@@ -12,9 +12,6 @@ class Model {
   /// With first weights that `seed` decides.
   Model(ModelCard card, const Compute& compute, int seed);
 
-  /// Copies in values of the same names and shapes.
-  void load(const Tensors& stored, const fs::path& origin);
-
   /// The model's inputs on the coarse grid, (N, C, h, w) in physical units, to its normalised parts on the
   /// target grid, (N, P, H, W), whose sum is the forecast. A missing input counts as its channel's mean.
   at::Tensor parts(const at::Tensor& coarse, Layers::Mode mode);

@@ -207,6 +207,14 @@ Setting paths_setting(std::string key, std::vector<fs::path>& field, const fs::p
                   });
 }
 
+Setting lines_setting(std::string key, std::vector<std::string>& field, std::string help) {
+  return bound_to(std::move(key), field, one_or_list(text_schema()), std::move(help), [](const Json& node) {
+    std::vector<std::string> lines;
+    for (const Json& item : node.is_array() ? node : Json::array({node})) lines.push_back(scalar(item));
+    return lines;
+  });
+}
+
 Setting names_setting(std::string key, std::vector<std::string>& field,
                       const std::vector<std::string>& choices, std::string help) {
   const auto parse_name = [choices](const Json& item) {
@@ -235,6 +243,15 @@ Json setting_values(const Settings& settings) {
     *node = setting.value();
   }
   return values;
+}
+
+Json without_unset(const Json& values) {
+  Json kept = Json::object();
+  for (const auto& [key, value] : values.items()) {
+    Json part = value.is_object() ? without_unset(value) : value;
+    if (!is_unset(part)) kept[key] = std::move(part);
+  }
+  return kept;
 }
 
 Json settings_schema(const Settings& settings) {

@@ -41,6 +41,9 @@ Setting numbers_setting(std::string key, std::vector<double>& field, double leas
                         std::string help);
 Setting paths_setting(std::string key, std::vector<fs::path>& field, const fs::path& base, std::string help);
 
+/// Lines of text, each taken as it stands.
+Setting lines_setting(std::string key, std::vector<std::string>& field, std::string help);
+
 /// Distinct lower-case names; any such name if there are no `choices`.
 Setting names_setting(std::string key, std::vector<std::string>& field,
                       const std::vector<std::string>& choices, std::string help);
@@ -51,6 +54,9 @@ void assign_settings(const Settings& settings, const Json& tree, const std::stri
 
 /// The current values, nested by key.
 Json setting_values(const Settings& settings);
+
+/// Without the empty texts, lists and sections, which a file would leave out.
+Json without_unset(const Json& values);
 
 /// A JSON Schema whose defaults are the current values.
 Json settings_schema(const Settings& settings);

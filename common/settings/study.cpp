@@ -254,6 +254,14 @@ Json values_of(Study study) { return setting_values(declare(study, {})); }
 
 Json values_of(ModelSettings model) { return setting_values(declare(model)); }
 
+Json frozen(const Study& study) {
+  Json values = without_unset(values_of(study));
+  for (const auto& [name, model] : study.models) values["models"][name] = values_of(model);
+  if (!study.region.path.empty())
+    values["region"] = {{"path", study.region.path}, {"step", study.region.step}};
+  return values;
+}
+
 void settle_region(RegionSettings& region) {
   constexpr double kMostPixels = 16e6;
   Box& box = region.box;
@@ -294,6 +302,7 @@ Json study_schema() {
   schema["$schema"] = "http://json-schema.org/draft-04/schema#";
   schema["title"] = "pipeline.yaml";
   schema["format_version"] = kFormatVersion;
+  schema["files"] = Json::array({"records/studies/*.json"});
   return schema;
 }
 

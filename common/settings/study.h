@@ -131,6 +131,9 @@ Settings declare(ModelSettings& model);
 Json values_of(Study study);
 Json values_of(ModelSettings model);
 
+/// The whole study with every default and path resolved, which reads back as a pipeline.yaml.
+Json frozen(const Study& study);
+
 /// Reads `file` (none if empty), applies each key.path=value in `overrides`, and checks the whole.
 Study load_study(const fs::path& file, const std::vector<std::string>& overrides);
 

@@ -7,6 +7,8 @@
 
 #include "common/arrays/npy.h"
 #include "common/core/log.h"
+#include "common/core/seal.h"
+#include "common/core/text.h"
 
 namespace dart {
 namespace {
@@ -70,14 +72,26 @@ void Outputs::downloaded(const std::string& url, const std::string& etag, size_t
   facts_["downloads"].push_back({{"url", url}, {"etag", etag}, {"bytes", bytes}});
 }
 
+bool is_record(const Json& record) {
+  if (!record.is_object()) return false;
+  for (const char* key : {"settings", "inputs", "outputs", "links", "algorithm_version"}) {
+    if (!record.contains(key)) return false;
+  }
+  return record["settings"].is_object() && lists_files(record["inputs"], "sha256") &&
+         lists_files(record["outputs"], "sha256") && lists_files(record["links"], "target") &&
+         record["algorithm_version"].is_number();
+}
+
+void Ledger::store(const std::string& name, Json record) const {
+  record[kSealKey] = blank_seal();
+  write_atomically(record_path(name), sealed(json_text(record)));
+}
+
 Json Ledger::record(const std::string& name) const {
   const fs::path path = record_path(name);
   if (!fs::exists(path)) return nullptr;
   Json record = Json::parse(read_file(path), nullptr, false);
-  const bool sound = record.is_object() && record["settings"].is_object() &&
-                     lists_files(record["inputs"], "sha256") && lists_files(record["outputs"], "sha256") &&
-                     lists_files(record["links"], "target") && record["algorithm_version"].is_number();
-  return sound ? std::move(record) : Json();
+  return is_record(record) ? std::move(record) : Json();
 }
 
 std::vector<std::string> Ledger::names(const std::string& subfolder) const {
@@ -93,7 +107,8 @@ std::vector<std::string> Ledger::names(const std::string& subfolder) const {
 std::string Ledger::first_changed(const Json& files) const {
   for (const Json& file : files) {
     const auto path = file["path"].get<std::string>();
-    if (file["sha256"] != workspace_.hash(workspace_.root() / path)) return path;
+    const std::string hash = workspace_.hash(workspace_.root() / path);
+    if (file["sha256"] != hash && !(hash.empty() && file.contains("pruned"))) return path;
   }
   return "";
 }
@@ -103,7 +118,12 @@ std::string Ledger::damaged_output(const Json& record) const {
   for (const Json& link : record["links"]) {
     const auto path = link["path"].get<std::string>();
     std::error_code not_a_link;
-    if (link["target"] != fs::read_symlink(workspace_.root() / path, not_a_link).string()) return path;
+    const fs::path place = workspace_.root() / path;
+    const fs::path found = fs::read_symlink(place, not_a_link);
+    const auto target = link["target"].get<std::string>();
+    // A link goes when its file is pruned.
+    if (found != target && (!found.empty() || fs::exists((place.parent_path() / target).lexically_normal())))
+      return path;
   }
   return "";
 }
@@ -125,7 +145,14 @@ std::string Ledger::why_stale(const Job& job) const {
   if (old["algorithm_version"] != version_) return "the stage's algorithm changed";
   if (old["settings"] != job.settings) {
     const auto pointer = Json::diff(old["settings"], job.settings).at(0).at("path").get<std::string>();
-    return fmt::format("the setting {} changed", pointer.substr(1));
+    const auto shown = [at = Json::json_pointer(pointer)](const Json& all) {
+      return all.contains(at) ? excerpt(trim(json_text(all[at]))) : "nothing";
+    };
+    std::string key = pointer.substr(1);
+    std::ranges::replace(key, '/', '.');
+    if (key.ends_with(".-")) return fmt::format("the setting {} grew", key.substr(0, key.size() - 2));
+    return fmt::format("the setting {} changed from {} to {}", key, shown(old["settings"]),
+                       shown(job.settings));
   }
   // By content alone, so that moving the sources redoes nothing.
   if (old["inputs"].size() != hashes.size()) return "its list of inputs changed";
@@ -150,7 +177,7 @@ void Ledger::remove_outputs(const Json& record, const Outputs& kept) const {
   }
 }
 
-void Ledger::make(const Job& job, int threads) const {
+void Ledger::make(const Job& job, int threads, const std::string& study) const {
   const NamedLock held = workspace_.lock(stage_ + "/" + job.name);
   if (why_stale(job).empty()) return;
 
@@ -177,6 +204,7 @@ void Ledger::make(const Job& job, int threads) const {
                  {"seconds", clock.seconds()},
                  {"threads", threads}}}});
   made["inputs"] = std::move(inputs);
+  if (!study.empty()) made["study"] = study;
 
   // The record comes last: a kill before it leaves the old one, which no longer matches.
   remove_outputs(record(job.name), outputs);
@@ -187,15 +215,27 @@ void Ledger::make(const Job& job, int threads) const {
   }
   for (const auto& [path, target] : outputs.links_) {
     std::error_code not_a_link;
-    if (fs::read_symlink(path, not_a_link) != target) {
+    if (fs::read_symlink(path, not_a_link) != target &&
+        fs::exists((path.parent_path() / target).lexically_normal())) {
       fs::create_directories(path.parent_path());
       fs::remove(path);
       fs::create_symlink(target, path);
     }
     made["links"].push_back({{"path", workspace_.label(path)}, {"target", target}});
   }
-  write_atomically(record_path(job.name), json_text(made));
+  store(job.name, made);
   if (made.contains("failure")) throw Error("{}", made["failure"].get<std::string>());
+}
+
+void Ledger::prune(const std::string& name, const fs::path& output) const {
+  const NamedLock held = workspace_.lock(stage_ + "/" + name);
+  Json kept = record(name);
+  if (kept.is_null()) return;
+  for (Json& entry : kept["outputs"]) {
+    if (entry["path"] == workspace_.label(output)) entry["pruned"] = true;
+  }
+  store(name, kept);
+  fs::remove(output);
 }
 
 void Ledger::retire(const std::string& name) const {

@@ -66,6 +66,9 @@ struct Job {
   bool redo = false;  ///< even if it is current
 };
 
+/// Whether it has the fields of a record that stages and tools read.
+bool is_record(const Json& record);
+
 /// One stage's records, as records/STAGE/JOB.json.
 class Ledger {
  public:
@@ -91,8 +94,11 @@ class Ledger {
   [[nodiscard]] std::string why_stale(const Job& job) const;
 
   /// Runs the job under its lock, unless another process has just done so. Publishes its outputs in place
-  /// of the earlier ones, and records them.
-  void make(const Job& job, int threads) const;
+  /// of the earlier ones, and records them with the hash of the study's settings.
+  void make(const Job& job, int threads, const std::string& study) const;
+
+  /// Removes an output that no stage reads, and notes in the record that it is not missed.
+  void prune(const std::string& name, const fs::path& output) const;
 
   /// Removes a job's outputs and its record.
   void retire(const std::string& name) const;
@@ -100,6 +106,7 @@ class Ledger {
  private:
   [[nodiscard]] fs::path folder() const { return workspace_.root() / "records" / stage_; }
   [[nodiscard]] fs::path record_path(const std::string& name) const { return folder() / (name + ".json"); }
+  void store(const std::string& name, Json record) const;
   [[nodiscard]] std::string first_changed(const Json& files) const;
   [[nodiscard]] std::string input_hash(const fs::path& input) const;
   void remove_outputs(const Json& record, const Outputs& kept) const;

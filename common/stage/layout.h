@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -7,6 +9,31 @@
 #include "common/core/time.h"
 
 namespace dart {
+
+struct StageFolder {
+  std::string_view stage;
+  std::string_view folder;  ///< that it writes
+  bool per_model = false;
+};
+
+/// In an order that the DAG allows.
+constexpr auto kStages = std::to_array<StageFolder>({{"catalog", "events"},
+                                                     {"era5", "era5"},
+                                                     {"himawari", "himawari"},
+                                                     {"manifest", "manifest"},
+                                                     {"regrid", "samples"},
+                                                     {"normalize", "dataset"},
+                                                     {"train", "models", true},
+                                                     {"predict", "predictions", true},
+                                                     {"calibrate", "calibration", true},
+                                                     {"verify", "scores", true},
+                                                     {"report", "report"}});
+
+/// Null for a name that is not a stage's.
+inline const StageFolder* find_stage(std::string_view name) {
+  const auto found = std::ranges::find(kStages, name, &StageFolder::stage);
+  return found == kStages.end() ? nullptr : &*found;
+}
 
 /// The files of a folder of samples.
 struct SampleFolder {
@@ -45,6 +72,9 @@ struct Layout {
   [[nodiscard]] fs::path history(const std::string& name) const {
     return root / "models" / name / "history.csv";
   }
+  [[nodiscard]] fs::path checkpoint(const std::string& name) const {
+    return root / "checkpoints" / (name + ".safetensors");
+  }
   [[nodiscard]] fs::path prediction(const std::string& name, std::string_view split, Time time) const {
     return root / "predictions" / name / split / (stamp(time) + ".npy");
   }
@@ -56,6 +86,16 @@ struct Layout {
   }
   [[nodiscard]] fs::path scores(const std::string& name) const { return root / "scores" / name; }
   [[nodiscard]] fs::path report() const { return root / "report/index.html"; }
+
+  [[nodiscard]] fs::path records() const { return root / "records"; }
+
+  /// The settings that a record names by their hash.
+  [[nodiscard]] fs::path study(const std::string& hash) const {
+    return records() / "studies" / (hash + ".json");
+  }
+  [[nodiscard]] fs::path last_outcome(const std::string& target) const {
+    return root / "cache/outcomes" / target;
+  }
 };
 
 /// The table of times, with reasons, that an ERA5 month or a scene could not supply.

@@ -24,27 +24,6 @@ void keep_freed_memory() {
   ::mallopt(M_TRIM_THRESHOLD, -1);
 }
 
-int report(const std::exception& error) {
-  log_line(Severity::kError, error.what());
-  return exit_status(error);
-}
-
-int run_and_report(const Program& program, int argc, const char* const* argv,
-                   const std::function<void(Stage&)>& work) {
-  const auto arguments = parse_command_line(program, argc, argv);
-  if (!arguments) return 0;
-  start_log("dart-" + program.name, arguments->quiet);
-  Stage stage(program, *arguments);
-  try {
-    work(stage);
-  } catch (const MissingArtifact&) {
-    if (!arguments->dry_run) throw;
-    inform("would run, once the stages before it have");
-  }
-  stage.finish();
-  return stage.status();
-}
-
 }  // namespace
 
 const Study& Stage::study() {
@@ -92,6 +71,10 @@ void Stage::check_only(const std::vector<Time>& times) const {
 
 size_t Stage::run(const std::string& what, std::vector<Job> jobs, int workers) {
   std::erase_if(jobs, [&](const Job& job) { return job.time && !selects(*job.time); });
+  if (is_replay()) {
+    const std::set<std::string> wanted = Json::parse(read_file(environment("DART_REPLAY")));
+    std::erase_if(jobs, [&](const Job& job) { return !wanted.contains(job.name); });
+  }
   if (jobs.empty()) return 0;
   const Ledger records = ledger();
   if (jobs.size() == 1) {
@@ -111,6 +94,9 @@ size_t Stage::run(const std::string& what, std::vector<Job> jobs, int workers) {
     if (stale.empty()) first_reason = jobs[index].name + ": " + reasons[index];
     stale.push_back(std::move(jobs[index]));
   }
+  outcome_.jobs += jobs.size();
+  outcome_.stale += stale.size();
+  if (outcome_.reason.empty()) outcome_.reason = first_reason;
   if (stale.empty()) {
     inform("{}: {}current", what, jobs.size() > 1 ? fmt::format("all {} ", jobs.size()) : "");
   } else if (arguments_.dry_run) {
@@ -130,6 +116,7 @@ size_t Stage::run(const std::string& what, Job job) {
 void Stage::make_all(const std::string& what, const std::vector<Job>& jobs, int workers) {
   const Ledger records = ledger();
   const int threads_each = std::max(1, threads() / static_cast<int>(std::min<size_t>(workers, jobs.size())));
+  const std::string study_hash = store_study();
   const Stopwatch clock;
   std::atomic<size_t> made{0};
   std::atomic<int> failures_in_a_row{0};
@@ -140,7 +127,7 @@ void Stage::make_all(const std::string& what, const std::vector<Job>& jobs, int 
     parallel_for(jobs.size(), workers, [&](size_t index) {
       if (stop_requested() || failures_in_a_row >= kFailuresInARow) return;
       try {
-        records.make(jobs[index], threads_each);
+        records.make(jobs[index], threads_each, study_hash);
         ++made;
         failures_in_a_row = 0;
       } catch (const std::exception& error) {
@@ -148,7 +135,7 @@ void Stage::make_all(const std::string& what, const std::vector<Job>& jobs, int 
         if (stop_requested()) return;
         if (dynamic_cast<const AccessError*>(&error) != nullptr) request_stop();
         ++failures_in_a_row;
-        if (reported.insert(error.what()).second) fail(report(error));
+        if (reported.insert(error.what()).second) fail(error);
       }
       progress.advance();
     });
@@ -163,7 +150,7 @@ void Stage::make_all(const std::string& what, const std::vector<Job>& jobs, int 
 }
 
 void Stage::retire_others(const std::vector<Job>& jobs, const std::string& folder) {
-  if (arguments_.dry_run || arguments_.shard.count > 1 || !arguments_.only.empty()) return;
+  if (arguments_.dry_run || arguments_.shard.index > 0 || !arguments_.only.empty()) return;
   std::set<std::string> wanted;
   for (const Job& job : jobs) wanted.insert(job.name);
   const Ledger records = ledger();
@@ -194,25 +181,83 @@ std::unique_ptr<NamedLock> Stage::take_turn() {
   return std::make_unique<NamedLock>(workspace().lock_file(), "network");
 }
 
+void Stage::fail(const std::exception& error) {
+  const bool waits = dynamic_cast<const MissingArtifact*>(&error) != nullptr;
+  outcome_.waits |= waits;
+  if (waits && arguments_.dry_run) {
+    inform("would run, once the stages before it have");
+    return;
+  }
+  log_line(Severity::kError, error.what());
+  if (outcome_.error.empty()) outcome_.error = error.what();
+  fail(exit_status(error));
+}
+
+bool Stage::is_replay() { return !environment("DART_REPLAY").empty(); }
+
+bool Stage::in_study_folder() const {
+  return !alone_ && study_ && (!workspace_ || workspace_->root() == study_->workdir);
+}
+
+std::string Stage::store_study() {
+  if (!in_study_folder()) return "";
+  Json settings = frozen(study());
+  settings.erase("workdir");
+  for (const char* service : {"era5", "himawari"}) settings[service].erase("url");  // may hold a password
+  const std::string text = json_text(settings);
+  std::string hash = sha256(text);
+  const NamedLock held = workspace().lock("studies");
+  if (workspace().hash(layout().study(hash)) != hash) write_atomically(layout().study(hash), text);
+  return hash;
+}
+
+void Stage::keep_outcome() {
+  const StageFolder* stage = find_stage(program_.name);
+  if (stage == nullptr || !in_study_folder() || outcome_.waits || !fs::exists(layout().root)) return;
+  std::vector<std::string> targets;
+  for (const auto& [name, settings] : study().models) {
+    if (arguments_.models.empty() || std::ranges::count(arguments_.models, name) > 0)
+      targets.push_back(program_.name + "-" + name);
+  }
+  // One shard's success says nothing of another's failure.
+  if (status() == 0 && (arguments_.shard.count > 1 || !arguments_.only.empty())) return;
+  const NamedLock held = workspace().lock("outcomes");
+  for (const std::string& target : stage->per_model ? targets : std::vector{program_.name}) {
+    write_atomically(layout().last_outcome(target), json_text(outcome_));
+  }
+}
+
 void Stage::finish() {
-  if (workspace_ && !arguments_.dry_run) workspace_->save_hashes();
+  try {
+    if (!arguments_.dry_run) keep_outcome();
+    if (!arguments_.dry_run && workspace_) workspace_->save_hashes();
+  } catch (const std::exception& error) {
+    // These are only caches: a full disk has been reported by now, if it mattered.
+    if (status() == 0) warn("{}", error.what());
+  }
+  outcome_.target = environment("DART_TARGET");
+  if (const std::string file = environment("DART_OUTCOMES"); !file.empty()) {
+    std::ofstream(file, std::ios::app)
+        << Json(outcome_).dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  }
 }
 
 int run_stage(const Program& program, int argc, const char* const* argv,
               const std::function<void(Stage&)>& work) {
   keep_freed_memory();
   start_log("dart-" + program.name, false);
-  // make hides its recipes' exit statuses, so dart-run asks for them here.
-  const std::string status_file = environment("DART_STATUS_FILE");
-  int status = 0;
+  Stage stage(program);
   try {
-    status = run_and_report(program, argc, argv, work);
+    const auto arguments = parse_command_line(program, argc, argv);
+    if (!arguments) return 0;
+    start_log("dart-" + program.name, arguments->quiet);
+    stage.set_arguments(*arguments);
+    work(stage);
   } catch (const std::exception& error) {
-    status = report(error);
+    stage.fail(error);
   }
-  if (status != 0 && !status_file.empty())
-    std::ofstream(status_file, std::ios::app).put(static_cast<char>(status));
-  return status;
+  stage.finish();
+  return stage.status();
 }
 
 }  // namespace dart

@@ -10,6 +10,7 @@
 #include "common/stage/command_line.h"
 #include "common/stage/job.h"
 #include "common/stage/layout.h"
+#include "common/stage/outcome.h"
 
 namespace dart {
 
@@ -17,8 +18,9 @@ namespace dart {
 /// and reports them.
 class Stage {
  public:
-  Stage(Program program, Arguments arguments)
-      : program_(std::move(program)), arguments_(std::move(arguments)) {}
+  explicit Stage(Program program) : program_(std::move(program)) {}
+
+  void set_arguments(Arguments arguments) { arguments_ = std::move(arguments); }
 
   /// Called first by a program that works in a folder of its own, and needs no pipeline.yaml.
   void stand_alone() { alone_ = true; }
@@ -58,7 +60,7 @@ class Stage {
   size_t run(const std::string& what, Job job);
 
   /// Removes what was made by jobs that are no longer among these, in one subfolder of the records.
-  /// Shards and --only leave that to a whole run.
+  /// Of several shards the first does it, and --only leaves it to a whole run.
   void retire_others(const std::vector<Job>& jobs, const std::string& folder = "");
 
   /// Whether a protected download is intact under this name. Throws if it was made with other values of
@@ -70,13 +72,23 @@ class Stage {
   std::unique_ptr<NamedLock> take_turn();
 
   /// Notes a failure that has already been reported.
-  void fail(int status) { status_ = worse_status(status_, status); }
-  [[nodiscard]] int status() const { return status_; }
+  void fail(int status) { outcome_.status = worse_status(outcome_.status, status); }
 
-  /// Saves the hash cache.
+  /// Reports a failure and notes it.
+  void fail(const std::exception& error);
+  [[nodiscard]] int status() const { return outcome_.status; }
+
+  /// Whether dart-audit is replaying some jobs, named in the file DART_REPLAY. No other job runs then.
+  [[nodiscard]] static bool is_replay();
+
+  /// Saves the hash cache, and tells dart-run how the stage went.
   void finish();
 
  private:
+  /// Stores the settings for replays, and returns their hash. Empty outside a study's work folder.
+  std::string store_study();
+  [[nodiscard]] bool in_study_folder() const;
+  void keep_outcome();
   void make_all(const std::string& what, const std::vector<Job>& jobs, int workers);
 
   Program program_;
@@ -84,7 +96,7 @@ class Stage {
   bool alone_ = false;
   std::optional<Study> study_;
   std::optional<Workspace> workspace_;
-  int status_ = 0;
+  Outcome outcome_;
 };
 
 /// The whole of a stage's main: parses, calls `work`, and turns errors into a message and an exit status.

@@ -2,15 +2,16 @@
 
 #include <sys/stat.h>
 
-#include <map>
-
 #include "common/core/error.h"
 #include "common/core/text.h"
+#include "common/stage/layout.h"
 
 namespace dart {
 namespace {
 
 constexpr size_t kHashLength = 64;
+
+}  // namespace
 
 std::string fingerprint_of(const fs::path& path) {
   struct stat status{};
@@ -18,8 +19,6 @@ std::string fingerprint_of(const fs::path& path) {
   return fmt::format("{}:{}.{}:{}.{}:{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
                      status.st_ctim.tv_sec, status.st_ctim.tv_nsec, status.st_ino);
 }
-
-}  // namespace
 
 Workspace::Workspace(const fs::path& root)
     : root_(root), prefix_((root / "").string()), known_(load_hashes()) {}
@@ -65,6 +64,12 @@ Workspace::Hashes Workspace::load_hashes() const {
   return hashes;
 }
 
+void Workspace::forget_hashes() {
+  known_.clear();
+  learnt_.clear();
+  fs::remove(cache_file());
+}
+
 void Workspace::save_hashes() {
   if (learnt_.empty()) return;
   const NamedLock held = lock("hashes");
@@ -78,14 +83,10 @@ void Workspace::save_hashes() {
 
 fs::path require_artifact(const fs::path& root, const fs::path& path) {
   if (fs::exists(path)) return path;
-  static const std::map<std::string, std::string> kWriters{
-      {"events", "catalog"},    {"era5", "era5"},           {"himawari", "himawari"},
-      {"manifest", "manifest"}, {"samples", "regrid"},      {"dataset", "normalize"},
-      {"models", "train"},      {"predictions", "predict"}, {"calibration", "calibrate"},
-      {"scores", "verify"}};
-  const auto writer = kWriters.find(*path.lexically_relative(root).begin());
-  if (writer == kWriters.end()) throw InputError("{} does not exist", path);
-  throw MissingArtifact("{} does not exist yet; run dart-{} first, or dart-run", path, writer->second);
+  const auto writer =
+      std::ranges::find(kStages, path.lexically_relative(root).begin()->native(), &StageFolder::folder);
+  if (writer == kStages.end()) throw InputError("{} does not exist", path);
+  throw MissingArtifact("{} does not exist yet; run dart-{} first, or dart-run", path, writer->stage);
 }
 
 }  // namespace dart

@@ -9,6 +9,9 @@
 
 namespace dart {
 
+/// A file's size, times and inode, which any change to it alters. Empty if it does not exist.
+std::string fingerprint_of(const fs::path& path);
+
 /// A work folder: its locks, and the hashes of its files and their sources, cached by size, times and inode.
 class Workspace {
  public:
@@ -27,6 +30,9 @@ class Workspace {
 
   /// Merges what this process learnt into the cache on disk.
   void save_hashes();
+
+  /// Makes every file be read again.
+  void forget_hashes();
 
   [[nodiscard]] fs::path lock_file() const { return root_ / "cache/lock"; }
   [[nodiscard]] NamedLock lock(std::string_view name, NamedLock::Mode mode = NamedLock::Mode::kWait) const {

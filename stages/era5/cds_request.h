@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/core/json.h"
-#include "stages/era5/quantities.h"
+#include "common/fields/quantities.h"
 
 namespace dart {
 

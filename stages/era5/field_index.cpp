@@ -7,6 +7,7 @@
 #include "common/core/text.h"
 #include "stages/era5/field_files.h"
 #include "stages/era5/recipes.h"
+#include "stages/era5/units.h"
 
 namespace dart {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "common/fields/quantities.h"
 #include "common/settings/study.h"
-#include "stages/era5/quantities.h"
 
 namespace dart {
 

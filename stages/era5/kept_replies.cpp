@@ -99,7 +99,7 @@ std::string KeptReplies::no_data_at(Time time, const Term& term) const {
 
 void KeptReplies::fetch(const std::vector<Needs>& months) {
   const std::vector<CdsRequest> requests = requests_for(months, area_);
-  if (requests.empty()) return;
+  if (requests.empty() || Stage::is_replay()) return;
   const Study& study = stage_.study();
 
   if (stage_.arguments().dry_run) {
@@ -108,9 +108,8 @@ void KeptReplies::fetch(const std::vector<Needs>& months) {
     inform(
         "ahead: {} requests for {} fields, about {}", requests.size(), fields,
         format_bytes(static_cast<double>(fields * element_count(cds_grid(area_).shape()) * sizeof(float))));
-    return;
   }
-  CdsClient client(find_cds_account(study.era5), study.network);
+  CdsClient client(stage_.arguments().dry_run ? CdsAccount{} : find_cds_account(study.era5), study.network);
 
   const fs::path memory = study.workdir / "cache";
   std::vector<Job> jobs;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "stages/era5/quantities.h"
+#include "common/fields/quantities.h"
 
 // How a predictor is made from the fields that a source has.
 namespace dart {

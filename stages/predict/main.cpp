@@ -43,7 +43,10 @@ class Predictor {
             .time = time,
             .inputs = {stage_.layout().model(name_), stage_.layout().weights(name_), samples_.coarse(time)},
             .settings = {{"channels", channels_}},
-            .make = [this, time, output](Outputs& out) { out.write_npy(output, forecast(time)); }};
+            .make = [this, time, output](Outputs& out) {
+              out.write_npy(output, forecast(time));
+              out.note("device", model().compute().device.is_cuda() ? "cuda" : "cpu");
+            }};
   }
 
  private:
@@ -65,7 +68,7 @@ class Predictor {
     // One thread to a sample, so that the bytes do not depend on how many there are.
     Model made(card_, choose_compute(stage_.study().device, "float32", 1), 0);
     const fs::path path = stage_.layout().weights(name_);
-    made.load(TensorFile::parse(MappedFile(path).bytes(), path).tensors, path);
+    load_tensors(made.weights().all(), Safetensors::parse(MappedFile(path).bytes(), path), path);
     return model_.emplace(std::move(made));
   }
 
@@ -142,7 +145,7 @@ int main(int argc, char** argv) {
        .options = {{"--samples", &samples, "Forecast every sample in this folder"},
                    {"--out", &out, "The folder for those forecasts"}}},
       argc, argv, [&](dart::Stage& stage) {
-        dart::uses_cuda(stage.study().device);
+        if (!stage.arguments().dry_run) dart::uses_cuda(stage.study().device);
         if (samples.empty() != out.empty()) throw dart::InputError("--samples and --out go together");
         if (samples.empty()) {
           dart::predict_held_out(stage);

@@ -50,7 +50,7 @@ Checkpoint checkpoint_of(Stage& stage, const Job& job) {
   Json identity{{"settings", job.settings}, {"algorithm_version", stage.program().algorithm_version}};
   identity["settings"].erase("epochs");
   for (const fs::path& input : job.inputs) identity["inputs"].push_back(stage.workspace().hash(input));
-  return {stage.layout().root / "checkpoints" / (job.name + ".safetensors"), sha256(identity.dump())};
+  return {stage.layout().checkpoint(job.name), sha256(identity.dump())};
 }
 
 void train_model(Stage& stage, const Plan& plan, const Split& split, const Checkpoint& checkpoint,
@@ -86,10 +86,11 @@ void train_model(Stage& stage, const Plan& plan, const Split& split, const Check
                       {"settings", values_of(settings)}});
   out.write_json(layout.model(name), description);
   out.write(layout.weights(name),
-            TensorFile{trainer.best_weights(),
-                       {{"format", "pt"}, {"format_version", std::to_string(kFormatVersion)}}}
+            to_safetensors(trainer.best_weights(),
+                           {{"format", "pt"}, {"format_version", std::to_string(kFormatVersion)}})
                 .bytes());
   out.write(layout.history(name), history.csv());
+  out.note("device", compute.device.is_cuda() ? "cuda" : "cpu");
   out.note("compute", compute.describe());
 }
 
@@ -101,11 +102,12 @@ void write_probe(Stage& stage, const Plan& plan, std::vector<Time> times, const 
   const Tensors step =
       trainer.probe(plan.source.load(times, plan.settings.sampler_k, compute.device, stage.threads()));
   write_atomically(
-      file, TensorFile{step, {{"card", Json(plan.card).dump()}, {"compute", compute.describe()}}}.bytes());
+      file,
+      to_safetensors(step, {{"card", Json(plan.card).dump()}, {"compute", compute.describe()}}).bytes());
 }
 
 void train(Stage& stage, const std::string& probe_file) {
-  uses_cuda(stage.study().device);
+  if (!stage.arguments().dry_run) uses_cuda(stage.study().device);
   const Layout layout = stage.layout();
   const std::vector<std::string> names = stage.models();
   if (!probe_file.empty() && names.size() != 1)

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <compare>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -37,8 +36,5 @@ Term term_of_predictor(const std::string& name);
 
 /// The short name of what a file's variable holds.
 std::string quantity_of(const FieldSource& source);
-
-/// Brings a map to the quantity's units, and refuses values that it cannot take.
-void settle_units(const Term& term, const FieldSource& source, std::span<float> values);
 
 }  // namespace dart

@@ -1,11 +1,7 @@
-#include "stages/era5/quantities.h"
-
-#include <udunits2.h>
+#include "common/fields/quantities.h"
 
 #include <algorithm>
 #include <array>
-#include <memory>
-#include <mutex>
 
 #include "common/core/error.h"
 #include "common/core/text.h"
@@ -68,25 +64,6 @@ const Quantity* find_by_any_name(const std::string& name) {
   return found == kQuantities.end() ? nullptr : &*found;
 }
 
-/// False if the units measure different things.
-bool convert(const std::string& from, const std::string& to, std::span<float> values) {
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-  ut_set_error_message_handler(ut_ignore);
-  static ut_system* const kSystem = ut_read_xml(nullptr);
-  if (kSystem == nullptr) throw Error("cannot load the UDUNITS database; name it in UDUNITS2_XML_PATH");
-  using Unit = std::unique_ptr<ut_unit, decltype(&ut_free)>;
-  const Unit source{ut_parse(kSystem, from.c_str(), UT_UTF8), ut_free};
-  const Unit target{ut_parse(kSystem, to.c_str(), UT_UTF8), ut_free};
-  // The library would also take a unit to its reciprocal.
-  const Unit ratio{ut_divide(source.get(), target.get()), ut_free};
-  const std::unique_ptr<cv_converter, decltype(&cv_free)> converter{
-      ut_get_converter(source.get(), target.get()), cv_free};
-  if (!converter || ut_is_dimensionless(ratio.get()) == 0) return false;
-  cv_convert_floats(converter.get(), values.data(), values.size(), values.data());
-  return true;
-}
-
 }  // namespace
 
 const Quantity* find_quantity(std::string_view name) {
@@ -118,25 +95,6 @@ std::string quantity_of(const FieldSource& source) {
   const Quantity* known = find_by_any_name(lower(source.variable));
   if (known == nullptr) known = find_by_any_name(source.standard_name);
   return known != nullptr ? std::string(known->name) : lower(source.variable);
-}
-
-void settle_units(const Term& term, const FieldSource& source, std::span<float> values) {
-  const Quantity* quantity = find_quantity(term.quantity);
-  if (quantity == nullptr) return;
-  const std::string units = source.units == "(0 - 1)" ? "1" : std::string(trim(source.units));
-  if (!units.empty() && units != quantity->units && !convert(units, std::string(quantity->units), values)) {
-    throw InputError("{}: '{}' is in '{}', which cannot be converted to the '{}' of {}", source.origin,
-                     source.variable, excerpt(units), quantity->units, term.describe());
-  }
-  for (const float value : values) {
-    if (value < quantity->least || value > quantity->most) {
-      throw InputError(
-          "{}: {} is {:g} {}, outside {:g} to {:g}; are its units really '{}', and is its fill value "
-          "declared?",
-          source.origin, term.describe(), value, quantity->units, quantity->least, quantity->most,
-          excerpt(units));
-    }
-  }
 }
 
 }  // namespace dart

@@ -1,6 +1,4 @@
-#include "common/network/safetensors.h"
-
-#include <ATen/ops/empty.h>
+#include "common/arrays/safetensors.h"
 
 #include <cstring>
 
@@ -8,7 +6,7 @@
 
 namespace dart {
 
-TensorFile TensorFile::parse(std::string_view bytes, const fs::path& origin) {
+Safetensors Safetensors::parse(std::string_view bytes, const fs::path& origin) {
   const auto require = [&](bool sound) {
     if (!sound)
       throw InputError("{} is cut short, corrupt, or not safetensors of float32; rerun dart-train", origin);
@@ -20,22 +18,23 @@ TensorFile TensorFile::parse(std::string_view bytes, const fs::path& origin) {
   require(header_size <= bytes.size());
   const std::string_view data = bytes.substr(header_size);
 
-  TensorFile file;
+  Safetensors file;
   try {
     const Json header = Json::parse(bytes.substr(0, header_size));
+    size_t total = 0;
     for (const auto& [name, entry] : header.items()) {
       if (name == "__metadata__") {
         entry.get_to(file.metadata);
         continue;
       }
-      const auto shape = entry.at("shape").get<std::vector<int64_t>>();
+      const Shape shape = entry.at("shape");
       const auto [begin, end] = entry.at("data_offsets").get<std::array<size_t, 2>>();
       double size = sizeof(float);
-      for (const int64_t extent : shape) size *= static_cast<double>(std::max<int64_t>(extent, 0));
-      require(entry.at("dtype") == "F32" && begin < end && end <= data.size() &&
+      for (const size_t extent : shape) size *= static_cast<double>(extent);
+      total += end - begin;
+      require(entry.at("dtype") == "F32" && begin < end && std::max(end, total) <= data.size() &&
               size == static_cast<double>(end - begin));
-      const at::Tensor& tensor = file.tensors[name] = at::empty(shape, at::kFloat);
-      std::memcpy(tensor.data_ptr(), &data[begin], end - begin);
+      std::memcpy(file.arrays.emplace(name, shape).first->second.values.data(), &data[begin], end - begin);
     }
   } catch (const Json::exception&) {
     require(false);
@@ -43,24 +42,20 @@ TensorFile TensorFile::parse(std::string_view bytes, const fs::path& origin) {
   return file;
 }
 
-std::string TensorFile::bytes() const {
+std::string Safetensors::bytes() const {
   Json header{{"__metadata__", metadata}};
   size_t offset = 0;
-  for (const auto& [name, tensor] : tensors) {
-    const size_t end = offset + tensor.numel() * sizeof(float);
-    header[name] = {{"dtype", "F32"},
-                    {"shape", tensor.sizes().vec()},
-                    {"data_offsets", {std::exchange(offset, end), end}}};
+  for (const auto& [name, array] : arrays) {
+    const size_t end = offset + bytes_of(array.values).size();
+    header[name] = {
+        {"dtype", "F32"}, {"shape", array.shape}, {"data_offsets", {std::exchange(offset, end), end}}};
   }
   std::string text = header.dump();
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const uint64_t header_size = text.size();
   std::string all = std::string(reinterpret_cast<const char*>(&header_size), sizeof header_size) + text;
   all.reserve(all.size() + offset);
-  for (const auto& [name, tensor] : tensors) {
-    const at::Tensor plain = tensor.detach().to(at::kCPU, at::kFloat).contiguous();
-    all.append(static_cast<const char*>(plain.const_data_ptr()), plain.nbytes());
-  }
+  for (const auto& [name, array] : arrays) all += bytes_of(array.values);
   return all;
 }
 
