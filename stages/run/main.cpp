@@ -1,8 +1,9 @@
-#include <algorithm>
-
-#include "common/core/text.h"
-#include "stages/run/make_process.h"
+#include "stages/run/local_run.h"
 #include "stages/run/preflight.h"
+#include "stages/run/site.h"
+#include "stages/run/slurm.h"
+#include "stages/run/status.h"
+#include "stages/run/upkeep.h"
 
 namespace dart {
 namespace {
@@ -10,86 +11,72 @@ namespace {
 struct RunOptions {
   std::string target;
   bool refresh = false;
+  bool rehash = false;
+  bool slurm = false;
+  std::string site;
+  bool json = false;
 };
 
 std::string settings_reference() {
   Study study;
   ModelSettings model;
-  return fmt::format(
-      "# Settings\n\n`dart-run settings` prints this page. Relative paths start from the folder of "
-      "`pipeline.yaml`. Any\n"
-      "setting can be overridden with `--set key.path=value`.\n\n{}\n## Models\n\nEach stands under "
-      "`models.NAME`.\n\n{}",
-      settings_table(declare(study, {})), settings_table(declare(model)));
+  Resources resources;
+  return fmt::format(R"(# Settings
+
+`dart-run settings` prints this page. Relative paths start from the folder of the file that holds them.
+`--set key.path=value` replaces one setting of the study, or one whole section.
+
+## pipeline.yaml
+
+{}
+## Models
+
+Each of these stands under `models.NAME`.
+
+{}
+## The site profile
+
+For [Slurm](slurm.md). Each of these stands at the top, for all stages, or under `stages.NAME`, for one.
+
+{})",
+                     settings_table(declare(study, {})), settings_table(declare(model)),
+                     settings_table(declare(resources, {})));
 }
 
-/// The stage of a target such as regrid or train-dart.
-std::string stage_of_target(Stage& stage, const std::string& target) {
-  std::vector<std::string> targets = stage_names();
-  for (const std::string& model : stage.models()) {
-    for (const char* name : {"train", "predict", "calibrate", "verify"})
-      targets.push_back(fmt::format("{}-{}", name, model));
-  }
-  if (std::ranges::count(targets, target) == 0) {
-    throw InputError("there is no target '{}'; did you mean '{}'? The stages are {}", excerpt(target),
-                     nearest_name(target, targets), fmt::join(stage_names(), ", "));
-  }
-  return target.substr(0, target.find('-'));
-}
-
-/// --force, --only and --shard are for the target alone: the stages before it are just brought up to date.
-std::string target_flags(const Arguments& arguments, const std::string& last) {
-  std::string flags = arguments.force ? "--force" : "";
-  if (arguments.only.empty() && arguments.shard.count == 1) return flags;
-  if (last != "era5" && last != "himawari" && last != "regrid" && last != "predict") {
-    throw InputError(
-        "--only and --shard need a target that works item by item: era5, himawari, regrid or predict");
-  }
-  for (const Time time : arguments.only) flags += " --only " + iso(time);
-  return flags + fmt::format(" --shard {}/{}", arguments.shard.index, arguments.shard.count);
+/// One dart-run at a time changes a work folder.
+std::unique_ptr<NamedLock> claim_work_folder(Stage& stage) {
+  if (stage.arguments().dry_run) return nullptr;
+  auto lock = std::make_unique<NamedLock>(stage.workspace().lock_file(), "run", NamedLock::Mode::kTry);
+  if (!lock->held())
+    throw TryLater("another dart-run is at work in {}; wait for it to end", stage.layout().root);
+  return lock;
 }
 
 void run_pipeline(Stage& stage, const RunOptions& options) {
-  const Arguments& arguments = stage.arguments();
-  const bool whole = options.target.empty() || options.target == "all";
-  const std::string target = whole ? "report" : options.target;
-  const std::string last = stage_of_target(stage, target);
-  const std::string flags =
-      fmt::format("--threads {}{}", arguments.threads, arguments.quiet ? " --quiet" : "");
-  std::map<std::string, std::string> variables{
-      {"DART_CONFIG", fs::absolute(arguments.config.empty() ? "pipeline.yaml" : arguments.config)},
-      {"DART_SET", fmt::format("{}", fmt::join(arguments.overrides, "\n"))},
-      {"DART_MODELS", fmt::format("{}", fmt::join(stage.models(), " "))},
-      {"DART_FLAGS",
-       flags + (arguments.dry_run ? " --dry-run" : "") + (whole && arguments.force ? " --force" : "")},
-      {"DART_FETCH_FLAGS", options.refresh ? "--refresh" : ""},
-      {"DART_TARGET_FLAGS", target_flags(arguments, last)}};
-  if (whole) variables["DART_TARGET_FLAGS"] = "";
-  check_prerequisites(stage, last);
-
-  if (arguments.dry_run) {
-    // What is ahead depends on the events, so a new study's are listed in a scratch folder.
-    const TemporaryFolder scratch;
-    if (!fs::exists(stage.layout().root) && last != "catalog") {
-      variables["DART_SET"] +=
-          (arguments.overrides.empty() ? "workdir=" : "\nworkdir=") + Json(scratch.path().string()).dump();
-      auto for_real = variables;
-      for_real["DART_FLAGS"] = flags;
-      stage.fail(run_make({"catalog"}, for_real));
-    }
-    if (stage.status() == 0) stage.fail(run_make({target}, variables));
-    return;
+  const Dag dag(stage, options.target, options.refresh);
+  check_prerequisites(stage, dag.targets());
+  const auto claim = claim_work_folder(stage);
+  if (options.rehash && claim) rehash(stage);
+  if (options.slurm) {
+    submit_to_slurm(stage, dag, options.site);
+  } else if (stage.arguments().dry_run) {
+    preview(stage, dag);
+  } else {
+    run_locally(stage, dag);
+    if (stage.status() == 0 && dag.goal() == "report")
+      fmt::print("The report is {}\n", stage.layout().report().string());
   }
-  const NamedLock only_run = stage.workspace().lock("run", NamedLock::Mode::kTry);
-  if (!only_run.held())
-    throw TryLater("another dart-run is at work in {}; wait for it to end", stage.layout().root);
-  stage.fail(run_make({fmt::format("--jobs={}", std::max(arguments.threads, 2)), target}, variables));
-  if (stage.status() == 0 && last == "report")
-    fmt::print("The report is {}\n", stage.layout().report().string());
 }
 
 void run(Stage& stage, const RunOptions& options) {
-  if (options.target == "models") {
+  if (options.target == "init") {
+    write_configuration(stage.arguments());
+  } else if (options.target == "status") {
+    print_status(stage, Dag(stage, "", false), options.json);
+  } else if (options.target == "prune") {
+    const auto claim = claim_work_folder(stage);
+    prune(stage, Dag(stage, "train", false));
+  } else if (options.target == "models") {
     fmt::print("{}\n", fmt::join(stage.models(), "\n"));
   } else if (options.target == "schema") {
     fmt::print("{}", json_text(study_schema()));
@@ -108,14 +95,21 @@ int main(int argc, char** argv) {
   return dart::run_stage(
       {.name = "run",
        .summary = "Brings a stage, and all before it, up to date. By default that is the report.",
-       .example = "dart-run train --model dart --set device=cuda",
+       .example = "dart-run train --model dart --slurm --site cluster.yaml",
        .sections = {"workdir"},
        .per_item = true,
        .per_model = true,
        .options = {{"target", &options.target,
-                    "catalog, era5, himawari, manifest, regrid, normalize, train, predict, calibrate, verify "
-                    "or report. "
-                    "models, settings and schema print those instead"},
-                   {"--refresh", &options.refresh, "Ask again for data that were absent or preliminary"}}},
+                    "A stage: catalog, era5, himawari, manifest, regrid, normalize, train, predict, "
+                    "calibrate, verify or report. "
+                    "Or fetch (both downloads), status, init (write a pipeline.yaml), prune (free disk), or "
+                    "models, settings "
+                    "or schema (print those)"},
+                   {"--refresh", &options.refresh, "Ask again for data that were absent or preliminary"},
+                   {"--rehash", &options.rehash, "Read every file again, and repair what dart-audit found"},
+                   {"--slurm", &options.slurm, "Submit the stale stages to Slurm, and return"},
+                   {"--site", &options.site,
+                    "The cluster's profile (default: DART_SITE, or ~/.config/dart/site.yaml)"},
+                   {"--json", &options.json, "Print the status as JSON"}}},
       argc, argv, [&](dart::Stage& stage) { dart::run(stage, options); });
 }

@@ -1,0 +1,168 @@
+#include "stages/run/dag.h"
+
+#include "common/core/parallel.h"
+#include "common/core/process.h"
+#include "common/core/text.h"
+
+namespace dart {
+namespace {
+
+using Variables = std::map<std::string, std::string>;
+
+std::string spaced(const std::vector<std::string>& words) { return fmt::format("{}", fmt::join(words, " ")); }
+
+std::vector<std::string> lines_of(const std::string& text) {
+  const auto lines = split(text, "\n");
+  return {lines.begin(), lines.end() - 1};  // what follows the last line end is not whole yet
+}
+
+std::vector<Outcome> outcomes_in(const Mailbox& mailbox) {
+  std::vector<Outcome> outcomes;
+  for (const std::string& line : lines_of(mailbox.read())) outcomes.push_back(Json::parse(line));
+  return outcomes;
+}
+
+int worst_status(const Mailbox& mailbox) {
+  int worst = 0;
+  for (const Outcome& outcome : outcomes_in(mailbox)) worst = worse_status(worst, outcome.status);
+  return worst;
+}
+
+Child start_make(const std::vector<std::string>& arguments, Variables variables,
+                 const Mailbox* output = nullptr) {
+  std::vector<std::string> words{"make", "--file", share_folder() / "Makefile.pipeline"};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  // An outer make's options, such as -n or its job server, are not meant for this one.
+  variables.insert({{"DART_BIN", bin_folder()}, {"MAKEFLAGS", ""}, {"MAKELEVEL", "0"}, {"MAKEFILES", ""}});
+  return Child({words, variables, output});
+}
+
+int run_make(const std::string& goal, int jobs, Variables variables) {
+  const Mailbox outcomes;
+  variables["DART_OUTCOMES"] = outcomes.path();
+  Child make = start_make({"--keep-going", fmt::format("--jobs={}", jobs), goal}, variables);
+  std::optional<int> ending;
+  for (bool told_to_stop = false; !(ending = make.poll()); pause(0.01)) {
+    // Or a wrong key would show only after hours of other downloads. Make passes the signal on.
+    if (told_to_stop || worst_status(outcomes) != kExitBadInput) continue;
+    make.terminate();
+    told_to_stop = true;
+  }
+  const int worst = worst_status(outcomes);
+  return worst == 0 && ending != 0 ? kExitFailure : worst;
+}
+
+void check_goal(const std::string& goal, const std::vector<std::string>& models) {
+  std::vector<std::string> stages;
+  std::vector<std::string> goals{"fetch", "status", "prune", "init"};
+  for (const StageFolder& stage : kStages) {
+    goals.push_back(stages.emplace_back(stage.stage));
+    for (const std::string& model : stage.per_model ? models : std::vector<std::string>{})
+      goals.push_back(stages.back() + "-" + model);
+  }
+  if (std::ranges::count(goals, goal) > 0) return;
+  throw InputError("there is no target '{}'; did you mean '{}'? The stages are {}", excerpt(goal),
+                   nearest_name(goal, goals), fmt::join(stages, ", "));
+}
+
+/// These are for the goal alone: the stages before it are just brought up to date.
+std::vector<std::string> goal_flags(const Arguments& arguments, const std::string& goal) {
+  std::vector<std::string> flags;
+  for (const Time time : arguments.only) flags.push_back("--only=" + iso(time));
+  if (arguments.shard.count > 1)
+    flags.push_back(fmt::format("--shard={}/{}", arguments.shard.index, arguments.shard.count));
+  if (!flags.empty() && goal != "fetch" && goal != "era5" && goal != "himawari" && goal != "regrid" &&
+      !goal.starts_with("predict")) {
+    throw InputError(
+        "--only and --shard need a target that works item by item: era5, himawari, regrid or predict");
+  }
+  if (arguments.force) flags.emplace_back("--force");
+  return flags;
+}
+
+std::string why_due(const Target& target, const std::vector<Target>& earlier) {
+  const Outcome& outcome = target.outcome;
+  if (outcome.stale > 0) return outcome.reason;
+  for (const Target& before : earlier) {
+    if (!before.why.empty() && std::ranges::count(target.after, before.name) > 0)
+      return "waits for " + before.name;
+  }
+  if (outcome.target.empty()) return fmt::format("dart-{} did not answer", target.stage());
+  return outcome.waits ? "not made yet" : outcome.error;
+}
+
+}  // namespace
+
+Dag::Dag(Stage& stage, const std::string& goal, bool refresh)
+    : arguments_(stage.arguments()),
+      models_(stage.models()),
+      whole_(goal.empty() || goal == "all"),
+      goal_(whole_ ? "report" : goal),
+      refresh_(refresh) {
+  check_goal(goal_, models_);
+  goal_flags_ = goal_flags(arguments_, goal_);
+}
+
+Variables Dag::variables(bool dry_run) const {
+  const std::string flags = fmt::format("--threads={}{}{} ", arguments_.threads,
+                                        arguments_.quiet ? " --quiet" : "", dry_run ? " --dry-run" : "");
+  return {{"DART_CONFIG", fs::absolute(arguments_.config.empty() ? "pipeline.yaml" : arguments_.config)},
+          {"DART_SET", fmt::format("{}", fmt::join(arguments_.overrides, "\n"))},
+          {"DART_MODELS", spaced(models_)},
+          {"DART_FLAGS", flags + (whole_ ? spaced(goal_flags_) : "")},
+          {"DART_FETCH_FLAGS", refresh_ ? "--refresh" : ""},
+          {"DART_TARGET_FLAGS", whole_ ? "" : spaced(goal_flags_)}};
+}
+
+int Dag::run() const {
+  // Two at least, so that the downloads overlap.
+  return run_make(goal_, arguments_.dry_run ? 1 : std::max(arguments_.threads, 2),
+                  variables(arguments_.dry_run));
+}
+
+int Dag::move_to_scratch(const fs::path& workdir) {
+  arguments_.overrides.push_back("workdir=" + workdir.string());
+  return run_make("catalog", 1, variables(false));
+}
+
+std::vector<Target> Dag::targets() const {
+  const Mailbox graph;
+  Variables all = variables(true);
+  all["DART_GRAPH"] = graph.path();
+  if (start_make({goal_}, all).wait() != 0) throw Error("cannot read the DAG; is GNU make on the PATH?");
+  std::vector<Target> targets;
+  for (const std::string& line : lines_of(graph.read())) {
+    const auto names = split(line, " ");
+    targets.push_back({std::string(names[0]), {names.begin() + 1, names.end()}, {}, ""});
+  }
+  return targets;
+}
+
+std::vector<Target> Dag::plan() const {
+  const Mailbox outcomes;
+  const Mailbox unwanted_log;
+  Variables all = variables(true);
+  all["DART_OUTCOMES"] = outcomes.path();
+  start_make({"--ignore-errors", fmt::format("--jobs={}", arguments_.threads), goal_}, all, &unwanted_log)
+      .wait();
+  std::map<std::string, Outcome> by_target;
+  for (const Outcome& outcome : outcomes_in(outcomes)) by_target[outcome.target] = outcome;
+  std::vector<Target> planned;
+  for (Target& target : targets()) {
+    target.outcome = by_target[target.name];
+    target.why = why_due(target, planned);
+    planned.push_back(std::move(target));
+  }
+  return planned;
+}
+
+std::vector<std::string> Dag::flags_of(const Target& target) const {
+  const bool fetches = target.name == "era5" || target.name == "himawari";
+  const bool is_goal =
+      whole_ || goal_ == target.name || goal_ == target.stage() || (goal_ == "fetch" && fetches);
+  std::vector<std::string> flags = is_goal ? goal_flags_ : std::vector<std::string>{};
+  if (refresh_ && fetches) flags.emplace_back("--refresh");
+  return flags;
+}
+
+}  // namespace dart

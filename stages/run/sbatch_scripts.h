@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "stages/run/dag.h"
+#include "stages/run/site.h"
+
+namespace dart {
+
+/// The last line of the log of a task that succeeded.
+constexpr std::string_view kTaskFinished = "This task has finished.\n";
+
+/// The work that is due in one stage, as one Slurm job or job array.
+struct SlurmJob {
+  std::string stage;
+  std::vector<std::string> after;    ///< stages in the same submission
+  std::map<int, std::string> tasks;  ///< each array index with its target; -1 alone for a plain job
+  std::vector<std::string> flags;
+  Resources resources;
+  int most_at_once = 0;  ///< 0 for no limit
+
+  [[nodiscard]] bool is_array() const { return !tasks.contains(-1); }
+  [[nodiscard]] bool per_model() const { return find_stage(stage)->per_model; }
+};
+
+/// Groups the targets that have work to do.
+std::vector<SlurmJob> slurm_jobs(const Dag& dag, const std::vector<Target>& plan, const Study& study,
+                                 const std::map<std::string, Resources>& site);
+
+/// STAGE.log, or STAGE-TASK.log in an array.
+std::string log_name(const std::string& stage, int task);
+
+/// A script that runs in `folder`, on the pipeline.yaml there.
+std::string sbatch_script(const SlurmJob& job, const fs::path& folder);
+
+/// Submits the scripts with their dependencies, after the jobs `earlier`, and lists their ids in jobs.txt.
+std::string submit_script(const std::vector<SlurmJob>& jobs, const std::vector<std::string>& earlier);
+
+}  // namespace dart

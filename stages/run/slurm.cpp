@@ -1,0 +1,136 @@
+#include "stages/run/slurm.h"
+
+#include <unistd.h>
+
+#include <set>
+
+#include "common/core/process.h"
+#include "common/core/text.h"
+#include "stages/run/sbatch_scripts.h"
+
+namespace dart {
+namespace {
+
+fs::path submission_folder(const Layout& layout, int number) {
+  return layout.root / "slurm" / fmt::format("{:03}", number);
+}
+
+std::vector<fs::path> submissions(const Layout& layout) {
+  std::vector<fs::path> folders;
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator(layout.root / "slurm", absent)) {
+    if (parse_number(entry.path().filename().string())) folders.push_back(entry);
+  }
+  std::ranges::sort(folders, {}, [](const fs::path& folder) { return std::stod(folder.filename()); });
+  return folders;
+}
+
+/// Lines such as "123_4 dart-regrid". None on a machine without Slurm.
+std::set<std::string> queued_tasks() {
+  const Mailbox answer;
+  const int status = Child({{"squeue", "--noheader", "--all", "--array", fmt::format("--user={}", ::getuid()),
+                             "--format=%i %j"},
+                            {},
+                            &answer})
+                         .wait();
+  const std::string text = answer.read();
+  if (status != 0 && status != kCannotStart) throw TryLater("squeue failed: {}", excerpt(trim(text), 200));
+  const auto lines = split(text, "\n");
+  return {lines.begin(), lines.end()};
+}
+
+/// What the user asked for. Asking the same again, while it is under way, is not new work.
+std::string request_of(Stage& stage, const Dag& dag) {
+  return sha256(json_text({frozen(stage.study()), dag.goal(), stage.models()}));
+}
+
+void write_submission(Stage& stage, const Dag& dag, const std::vector<SlurmJob>& jobs,
+                      const std::vector<std::string>& earlier, const fs::path& folder) {
+  Json description{{"request", request_of(stage, dag)}, {"format_version", kFormatVersion}};
+  std::map<std::string, std::string> files{{"pipeline.yaml", json_text(frozen(stage.study()))},
+                                           {"submit.sh", submit_script(jobs, earlier)}};
+  for (const SlurmJob& job : jobs) {
+    files[job.stage + ".sbatch"] = sbatch_script(job, folder);
+    description["tasks"][job.stage] = job.tasks;
+  }
+  files["submission.json"] = json_text(description);
+  for (const auto& [name, text] : files) write_atomically(folder / name, text);
+}
+
+/// An error that a stage meets now, with nothing before it left to do, it would meet again after hours in the
+/// queue.
+void refuse_known_errors(const std::vector<Target>& plan) {
+  for (const Target& target : plan) {
+    if (target.outcome.status == kExitBadInput && target.why == target.outcome.error)
+      throw InputError("{}: {}", target.name, target.why);
+  }
+}
+
+}  // namespace
+
+std::vector<SlurmTask> slurm_tasks(const Layout& layout) {
+  std::vector<SlurmTask> tasks;
+  std::optional<std::set<std::string>> queue;
+  for (const fs::path& folder : submissions(layout)) {
+    if (!fs::exists(folder / "jobs.txt")) continue;
+    if (!queue) queue = queued_tasks();
+    const Json description = read_json(folder / "submission.json");
+    const std::string jobs = read_file(folder / "jobs.txt");
+    const auto words = split(trim(jobs), " \n");
+    for (size_t word = 0; word + 1 < words.size(); word += 2) {
+      const std::string stage(words[word]);
+      for (const auto& [index, target] :
+           description.at("tasks").at(stage).get<std::map<int, std::string>>()) {
+        SlurmTask task{folder, target, std::string(words[word + 1]), folder / log_name(stage, index)};
+        task.in_queue = queue->contains(
+            fmt::format("{}{} dart-{}", task.job, index < 0 ? "" : fmt::format("_{}", index), stage));
+        task.failed = !task.in_queue && fs::exists(task.log) &&
+                      MappedFile(task.log).bytes().rfind(kTaskFinished) == std::string_view::npos;
+        tasks.push_back(std::move(task));
+      }
+    }
+  }
+  return tasks;
+}
+
+void submit_to_slurm(Stage& stage, const Dag& dag, const std::string& site_file) {
+  const auto site = load_site(site_file);
+  const Layout layout = stage.layout();
+  const std::vector<SlurmTask> tasks = slurm_tasks(layout);
+  std::vector<std::string> under_way;
+  bool last_is_alive = false;
+  bool last_has_failed = false;
+  for (const SlurmTask& task : tasks) {
+    if (task.in_queue && std::ranges::count(under_way, task.job) == 0) under_way.push_back(task.job);
+    last_is_alive |= task.submission == tasks.back().submission && task.in_queue;
+    last_has_failed |= task.submission == tasks.back().submission && task.failed;
+  }
+  if (last_is_alive && !last_has_failed &&
+      read_json(tasks.back().submission / "submission.json").at("request") == request_of(stage, dag)) {
+    inform("this is already submitted, as jobs {}; see dart-run status", fmt::join(under_way, ", "));
+    return;
+  }
+
+  const std::vector<Target> plan = dag.plan();
+  refuse_known_errors(plan);
+  const std::vector<SlurmJob> jobs = slurm_jobs(dag, plan, stage.study(), site);
+  if (jobs.empty()) {
+    inform("everything is current, so nothing is submitted");
+    return;
+  }
+  const std::vector<fs::path> before = submissions(layout);
+  const fs::path folder =
+      submission_folder(layout, before.empty() ? 1 : std::stoi(before.back().filename()) + 1);
+  write_submission(stage, dag, jobs, under_way, folder);
+  size_t task_count = 0;
+  for (const SlurmJob& job : jobs) task_count += job.tasks.size();
+  inform("{} jobs of {} tasks in all; their scripts and logs are in {}", jobs.size(), task_count, folder);
+  if (stage.arguments().dry_run) {
+    inform("to submit them, run submit.sh there with sh");
+  } else if (Child({{"sh", folder / "submit.sh"}, {}, nullptr}).wait() != 0) {
+    throw InputError(
+        "sbatch is missing or refused a job, so nothing is queued; check the site profile (--site)");
+  }
+}
+
+}  // namespace dart

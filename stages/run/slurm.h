@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "stages/run/dag.h"
+
+namespace dart {
+
+/// One task of an earlier submission.
+struct SlurmTask {
+  fs::path submission;  ///< its folder
+  std::string target;
+  std::string job;  ///< Slurm's id
+  fs::path log;
+  bool in_queue = false;  ///< waiting or running
+  bool failed = false;    ///< it started, and ended without finishing
+};
+
+/// The tasks of every submission from this work folder, oldest first.
+std::vector<SlurmTask> slurm_tasks(const Layout& layout);
+
+/// Writes the scripts for the work that is due, and submits them unless this is a dry run.
+void submit_to_slurm(Stage& stage, const Dag& dag, const std::string& site_file);
+
+}  // namespace dart

@@ -1,0 +1,136 @@
+#include "stages/run/upkeep.h"
+
+#include <set>
+
+#include "common/core/seal.h"
+#include "common/core/text.h"
+
+namespace dart {
+namespace {
+
+/// Links and hidden files too.
+std::vector<fs::path> files_under(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code absent;
+  for (const auto& entry : fs::recursive_directory_iterator(folder, absent)) {
+    if (entry.is_symlink() || entry.is_regular_file()) files.push_back(entry);
+  }
+  return files;
+}
+
+/// Removes files, or only counts them in a dry run.
+class Broom {
+ public:
+  explicit Broom(bool dry_run) : dry_run_(dry_run) {}
+
+  void take(const fs::path& file, const std::function<void()>& remove = {}) {
+    if (!fs::is_symlink(file) && !fs::exists(file)) return;
+    ++files_;
+    bytes_ += fs::is_symlink(file) ? 0 : fs::file_size(file);
+    if (dry_run_) return;
+    if (remove) remove();
+    fs::remove(file);
+  }
+
+  void tell(std::string_view what) {
+    if (files_ > 0)
+      inform("{} {} in {} files: {}", dry_run_ ? "would free" : "freed",
+             format_bytes(static_cast<double>(bytes_)), files_, what);
+    any_ |= std::exchange(files_, 0) > 0;
+    bytes_ = 0;
+  }
+
+  [[nodiscard]] bool any() const { return any_; }
+
+ private:
+  bool dry_run_;
+  size_t files_ = 0;
+  size_t bytes_ = 0;
+  bool any_ = false;
+};
+
+/// Their weights stay: those took long to make.
+void prune_dropped_models(Stage& stage, Broom& broom) {
+  const Layout layout = stage.layout();
+  for (const char* name : {"predict", "calibrate", "verify"}) {
+    for (const fs::path& folder : {layout.records() / name, layout.root / find_stage(name)->folder}) {
+      for (const fs::path& file : files_under(folder)) {
+        fs::path model = *file.lexically_relative(folder).begin();
+        if (file.parent_path() == folder) model = model.stem();
+        const bool was_trained = fs::exists(layout.records() / "train" / (model.string() + ".json"));
+        if (was_trained && !stage.study().models.contains(model)) broom.take(file);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void write_configuration(const Arguments& arguments) {
+  static constexpr std::string_view kStudy =
+#include "pipeline.yaml.inc"
+      ;
+  const fs::path path = arguments.config.empty() ? "pipeline.yaml" : arguments.config;
+  if (fs::exists(path) && !arguments.force)
+    throw InputError("{} exists; name another file with --config, or replace it with --force", path);
+  if (!arguments.dry_run) write_atomically(path, kStudy);
+  inform("{} {}; edit it, and see what is ahead with dart-run --dry-run",
+         arguments.dry_run ? "would write" : "wrote", path);
+}
+
+void prune(Stage& stage, const Dag& dag) {
+  const Layout layout = stage.layout();
+  Broom broom(stage.arguments().dry_run);
+  for (const Target& target : dag.plan()) {
+    if (target.stage() == "train" && target.why.empty()) broom.take(layout.checkpoint(target.model()));
+  }
+  broom.tell("checkpoints of finished models");
+
+  const Ledger samples(stage.workspace(), "regrid", 0);
+  for (const std::string& name : samples.names("samples")) {
+    const fs::path predictor = layout.samples().predictor(parse_time(fs::path(name).filename().string()));
+    for (const char* split : {"train", "val", "test"})
+      broom.take(layout.split().parent_path() / split / predictor.filename());
+    broom.take(predictor, [&] { samples.prune(name, predictor); });
+  }
+  broom.tell("predictors on the target grid, and their links; `dart-run regrid --force` writes them again");
+
+  prune_dropped_models(stage, broom);
+  broom.tell("results of models that have left the study");
+
+  // A young one may belong to a stage that was started by hand.
+  const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours{1};
+  for (const fs::path& file : files_under(layout.root)) {
+    if (file.filename().string().starts_with('.') && file.extension() == ".partial" &&
+        fs::last_write_time(file) < long_ago)
+      broom.take(file);
+  }
+  broom.tell("what killed runs left");
+  if (!broom.any()) inform("there is nothing to free");
+}
+
+void rehash(Stage& stage) {
+  const Layout layout = stage.layout();
+  stage.workspace().forget_hashes();
+  fs::remove(layout.root / "cache/current");
+  Broom broom(false);
+  for (const fs::path& folder : {layout.records(), layout.checkpoint("").parent_path()}) {
+    for (const fs::path& file : files_under(folder)) {
+      if (file.extension() != ".json" && file.extension() != ".safetensors") continue;
+      const bool sound = file == layout.study(file.stem()) ? sha256_of_file(file) == file.stem()
+                                                           : is_sealed(MappedFile(file).bytes());
+      if (!sound) broom.take(file);
+    }
+  }
+  broom.tell("damaged records and checkpoints");
+
+  std::set<std::string> links;
+  Json record = Ledger(stage.workspace(), "normalize", 0).record("split");
+  for (const Json& link : record["links"]) links.insert(link["path"].get<std::string>());
+  for (const fs::path& file : files_under(layout.split().parent_path())) {
+    if (fs::is_symlink(file) && !links.contains(stage.workspace().label(file))) broom.take(file);
+  }
+  broom.tell("links that are not in the split");
+}
+
+}  // namespace dart
