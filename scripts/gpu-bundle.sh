@@ -9,7 +9,7 @@ trap 'rm -rf "$scratch"' EXIT
 bundle=$scratch/dart-gpu-bundle
 mkdir -p "$bundle"/deps/{include,lib} "$(dirname "$archive")"
 
-cp -r CMakeLists.txt Makefile.pipeline cmake common data-schema stages "$bundle"
+cp -r CMakeLists.txt Makefile.pipeline pipeline.yaml cmake common data-schema stages "$bundle"
 cp tests/peers/{dart_torch,gpu_check}.py "$bundle"
 cp scripts/gpu-node.sh "$bundle/run"
 cp -rL "$environment"/include/{CLI,fmt,nlohmann,openssl,xtensor,xtl,yaml-cpp} "$bundle/deps/include"

@@ -9,7 +9,7 @@ mapfile -t headers < <(find common stages tests -name '*.h')
 clang-format --dry-run --Werror "${sources[@]}" "${headers[@]}"
 ruff format --check --quiet tests
 ruff check --quiet tests
-shellcheck scripts/*.sh .ci/run
+shellcheck scripts/*.sh tests/support/*.sh .ci/run
 
 # Clang reads GCC's headers, but not all of its options.
 mkdir -p build/lint

@@ -69,7 +69,7 @@ def describe(path):
 
 
 def test_every_artifact_fits_one_schema_and_every_schema_is_used(finished):
-    used = {"pipeline.schema.json"}
+    used = set()
     for path in finished.work.rglob("*"):
         label = path.relative_to(finished.work)
         if path.is_dir() or path.is_symlink() or label.parts[0] in ("cache", "checkpoints"):

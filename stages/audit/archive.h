@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/core/json.h"
+#include "common/stage/layout.h"
+
+namespace dart {
+
+struct RecordedFile {
+  std::string label;  ///< relative inside the work folder, absolute outside
+  std::string sha256;
+  bool pruned = false;
+};
+
+struct Record {
+  std::string label;  ///< of the record itself
+  std::string stage;
+  std::string job;
+  std::vector<RecordedFile> inputs;
+  std::vector<RecordedFile> outputs;
+  Json rest;  ///< its other fields
+};
+
+/// A work folder's records, read without a lock or a cache, so that nothing in it changes.
+class Archive {
+ public:
+  Archive(const fs::path& root, int threads);
+
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] fs::path path_of(const std::string& label) const { return layout_.root / label; }
+
+  /// In the order of the stages.
+  [[nodiscard]] const std::vector<Record>& records() const { return records_; }
+
+  /// The records that cannot be trusted, each with its fault.
+  [[nodiscard]] const std::map<std::string, std::string>& damaged() const { return damaged_; }
+
+  /// The record of the job that wrote a file, and its entry there; nulls if there is none.
+  [[nodiscard]] std::pair<const Record*, const RecordedFile*> maker_of(const std::string& label) const;
+
+  /// The labels of the files and links in a subfolder, sorted.
+  [[nodiscard]] std::vector<std::string> labels_under(const fs::path& folder) const;
+
+ private:
+  Layout layout_;
+  std::vector<Record> records_;
+  std::map<std::string, std::string> damaged_;
+  std::map<std::string, std::pair<const Record*, const RecordedFile*>> makers_;
+};
+
+/// What a command found: for people, for programs, and whether all is well.
+struct Findings {
+  std::string text;
+  Json json;
+  bool sound = true;
+};
+
+}  // namespace dart

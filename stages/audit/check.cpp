@@ -1,0 +1,209 @@
+#include <mutex>
+#include <set>
+
+#include "common/core/log.h"
+#include "common/core/parallel.h"
+#include "common/core/seal.h"
+#include "common/core/text.h"
+#include "common/fields/quantities.h"
+#include "stages/audit/commands.h"
+#include "stages/audit/contents.h"
+#include "stages/audit/leakage.h"
+#include "stages/audit/schemas.h"
+
+namespace dart {
+namespace {
+
+/// A predictor's range depends on its name, which a schema cannot say.
+std::string unphysical(const std::string& predictor, const Json& range) {
+  const Quantity* quantity = find_quantity(term_of_predictor(predictor).quantity);
+  if (quantity == nullptr || !range.at("min").is_number() ||
+      (range["min"] >= quantity->least && range["max"] <= quantity->most))
+    return "";
+  return fmt::format("{} runs from {} to {}, outside its physical range of {:g} to {:g} {}", predictor,
+                     range["min"].dump(), range["max"].dump(), quantity->least, quantity->most,
+                     quantity->units);
+}
+
+class Check {
+ public:
+  Check(const Archive& archive, int threads) : archive_(archive), threads_(threads) {}
+
+  Findings run() {
+    for (const auto& [label, problem] : archive_.damaged()) fault(label, problem);
+    check_outputs();
+    check_inputs();
+    check_links_and_strays();
+    check_unrecorded_kinds();
+    for (const auto& [label, problem] : find_leaks(archive_)) fault(label, problem);
+    return findings();
+  }
+
+ private:
+  void fault(const std::string& label, const std::string& problem) {
+    const std::scoped_lock lock(mutex_);
+    faults_.emplace(label, problem);
+  }
+
+  [[nodiscard]] std::string content_fault(const std::string& label, const Record& record) const {
+    const std::string kind = schemas_.kind_of(label);
+    if (kind.empty())
+      return label.starts_with("downloads/") ? "" : "it is of no kind that data-schema/ knows";
+    const Json description = describe(archive_.path_of(label));
+    std::string problem = schemas_.violation(kind, description);
+    const Json names = record.rest["settings"].value("variables", Json::array());
+    if (!problem.empty() || (kind != "era5" && !label.ends_with("_coarse.npy"))) return problem;
+    const Json ranges =
+        kind == "era5" ? description["variables"] : ranges_by_channel(archive_.path_of(label));
+    for (size_t channel = 0; channel < names.size() && problem.empty(); ++channel) {
+      const std::string name = names[channel];
+      problem = unphysical(name, kind == "era5" ? ranges.at(name) : ranges.at(channel));
+    }
+    return problem;
+  }
+
+  void check_output(const RecordedFile& output, const Record& record) {
+    const fs::path path = archive_.path_of(output.label);
+    if (!fs::exists(path)) {
+      if (!output.pruned) fault(output.label, "it is missing");
+      return;
+    }
+    ++files_;
+    bytes_ += fs::file_size(path);
+    try {
+      const std::string problem = sha256_of_file(path) == output.sha256
+                                      ? content_fault(output.label, record)
+                                      : "its SHA-256 is not the one in its record";
+      if (!problem.empty()) fault(output.label, problem);
+    } catch (const std::exception& error) {
+      fault(output.label, error.what());
+    }
+  }
+
+  void check_outputs() {
+    const std::vector<Record>& records = archive_.records();
+    Progress progress("records", records.size());
+    parallel_for(records.size(), threads_, [&](size_t index) {
+      const Record& record = records[index];
+      for (const RecordedFile& output : record.outputs) check_output(output, record);
+      if (record.rest.contains("failure"))
+        fault(record.label, "its job failed: " + record.rest["failure"].get<std::string>());
+      progress.advance();
+    });
+  }
+
+  /// An input with a record is held against that record, so that one damaged file is one fault.
+  void check_inputs() {
+    std::map<std::string, std::string> hashes;
+    for (const Record& record : archive_.records()) {
+      for (const RecordedFile& input : record.inputs) {
+        const RecordedFile* made = archive_.maker_of(input.label).second;
+        hashes.try_emplace(input.label, made != nullptr ? made->sha256 : "");
+      }
+    }
+    std::vector<std::pair<const std::string, std::string>*> unknown;
+    for (auto& entry : hashes) {
+      if (entry.second.empty() && fs::exists(archive_.path_of(entry.first))) unknown.push_back(&entry);
+    }
+    parallel_for(unknown.size(), threads_, [&](size_t index) {
+      unknown[index]->second = sha256_of_file(archive_.path_of(unknown[index]->first));
+    });
+    sources_ = unknown.size();
+
+    for (const Record& record : archive_.records()) {
+      for (const RecordedFile& input : record.inputs) {
+        const std::string& now = hashes[input.label];
+        if (now.empty() && fs::path(input.label).is_absolute()) {
+          unchecked_.insert(input.label);
+        } else if (now != input.sha256) {
+          fault(
+              record.outputs.empty() ? record.label : record.outputs.front().label,
+              fmt::format("its input {} {}", input.label, now.empty() ? "is missing" : "has changed since"));
+          break;
+        }
+      }
+    }
+  }
+
+  void check_links_and_strays() {
+    std::set<std::string> links;
+    for (const Record& record : archive_.records()) {
+      for (const Json& link : record.rest["links"]) {
+        const std::string label = *links.insert(link["path"].get<std::string>()).first;
+        const fs::path target = link["target"].get<std::string>();
+        const RecordedFile* file =
+            archive_.maker_of((fs::path(label).parent_path() / target).lexically_normal()).second;
+        std::error_code not_a_link;
+        const fs::path found = fs::read_symlink(archive_.path_of(label), not_a_link);
+        if (found != target && !(found.empty() && file != nullptr && file->pruned))
+          fault(label, "it is not the link to " + target.string());
+      }
+    }
+    for (const StageFolder& stage : kStages) {
+      for (const std::string& label : archive_.labels_under(stage.folder)) {
+        if (links.contains(label) || archive_.maker_of(label).first != nullptr) continue;
+        if (schemas_.kind_of(label).empty() && !label.starts_with("dataset/")) {
+          strays_.push_back(label);
+        } else if (!label.ends_with(".partial")) {
+          fault(label, "it has no record");
+        }
+      }
+    }
+  }
+
+  void check_unrecorded_kinds() {
+    for (const std::string& label : archive_.labels_under("checkpoints")) {
+      if (label.ends_with(".safetensors") && !is_sealed(MappedFile(archive_.path_of(label)).bytes()))
+        fault(label, "it does not match its own SHA-256");
+    }
+    for (const std::string& label : archive_.labels_under("records/studies")) {
+      if (label.ends_with(".json") && sha256_of_file(archive_.path_of(label)) != fs::path(label).stem())
+        fault(label, "its SHA-256 is not its name");
+    }
+  }
+
+  [[nodiscard]] Findings findings() const {
+    Findings found{"",
+                   {{"files", files_.load()},
+                    {"bytes", bytes_.load()},
+                    {"sources", sources_},
+                    {"faults", Json::array()},
+                    {"sources_not_found", unchecked_},
+                    {"other_files", strays_}},
+                   faults_.empty()};
+    for (const auto& [label, problem] : faults_) {
+      found.text += fmt::format("FAULT {}: {}\n", label, problem);
+      found.json["faults"].push_back({{"path", label}, {"problem", problem}});
+    }
+    if (!unchecked_.empty()) {
+      found.text += fmt::format("Not checked: {} source files are not on this machine, such as {}\n",
+                                unchecked_.size(), *unchecked_.begin());
+    }
+    if (!strays_.empty())
+      found.text += fmt::format("Not checked: {} files are not artifacts, such as {}\n", strays_.size(),
+                                strays_.front());
+    found.text += fmt::format(
+        "Checked {} artifacts ({}), {} records and {} source files: {}\n", files_.load(),
+        format_bytes(static_cast<double>(bytes_)), archive_.records().size(), sources_,
+        faults_.empty() ? "no faults"
+                        : fmt::format("{} at fault. dart-run --rehash repairs the folder", faults_.size()));
+    return found;
+  }
+
+  const Archive& archive_;
+  int threads_;
+  Schemas schemas_;
+  std::mutex mutex_;
+  std::set<std::pair<std::string, std::string>> faults_;
+  std::set<std::string> unchecked_;
+  std::vector<std::string> strays_;
+  std::atomic<size_t> files_{0};
+  std::atomic<size_t> bytes_{0};
+  size_t sources_ = 0;
+};
+
+}  // namespace
+
+Findings check(const Archive& archive, int threads) { return Check(archive, threads).run(); }
+
+}  // namespace dart
