@@ -7,9 +7,10 @@
 #   make lint         formatters and linters
 #   make bench        time each stage beside its peer; BENCH=decode picks a group
 #   make gpu-bundle   pack the network stages for an offline GPU node
-#   make install      install under PREFIX
+#   make install      install under PREFIX, with its libraries
+#   make package      build and test the conda package
 
-PREFIX ?= $(HOME)/.local
+PREFIX = $(HOME)/.local
 JOBS ?= $(shell nproc)
 ENVS := $(CURDIR)/.envs
 
@@ -19,9 +20,10 @@ CUDA := $(shell { test -e "$(ENVS)/cuda/.made" || nvidia-smi -L; } >/dev/null 2>
 endif
 TOOLS := $(ENVS)/$(if $(filter 1,$(CUDA)),cuda,build)
 IN_ENV := CONDA_PREFIX="$(TOOLS)" PATH="$(TOOLS)/bin:$$PATH" CCACHE_BASEDIR="$(CURDIR)"
+FOR_DRIVER := CONDA_OVERRIDE_CUDA=$${CONDA_OVERRIDE_CUDA:-$$(scripts/cuda-version.sh)}
 PEERS := PATH="$(ENVS)/peers/bin:$$PATH" "$(ENVS)/peers/bin/python"
 
-.PHONY: build configure demo test test-peers test-sanitize lint bench gpu-bundle install clean
+.PHONY: build configure demo test test-peers test-sanitize lint bench gpu-bundle install package clean
 
 build: configure
 	$(IN_ENV) cmake --build build --parallel $(JOBS)
@@ -57,7 +59,10 @@ gpu-bundle: $(ENVS)/build/.made
 	scripts/gpu-bundle.sh "$(ENVS)/build" build/dart-gpu-bundle.tar.gz
 
 install: build
-	$(IN_ENV) cmake --install build --prefix "$(PREFIX)"
+	$(IN_ENV) $(FOR_DRIVER) scripts/install.sh "$(patsubst ~/%,$(HOME)/%,$(PREFIX))" "$(if $(filter 1,$(CUDA)),$(ENVS)/cuda.yml,environment.yml)"
+
+package: $(ENVS)/package/.made
+	"$(ENVS)/package/bin/rattler-build" build --recipe recipe --channel conda-forge --output-dir build/conda
 
 clean:
 	rm -rf build demo
@@ -65,10 +70,11 @@ clean:
 $(ENVS)/build/.made: environment.yml
 $(ENVS)/peers/.made: tests/peers/environment.yml
 $(ENVS)/lint/.made: .ci/environment.yml
-$(ENVS)/build/.made $(ENVS)/peers/.made $(ENVS)/lint/.made:
+$(ENVS)/package/.made: recipe/environment.yml
+$(ENVS)/build/.made $(ENVS)/peers/.made $(ENVS)/lint/.made $(ENVS)/package/.made:
 	scripts/create-environment.sh "$<" "$(@D)"
 
 $(ENVS)/cuda/.made: environment.yml
 	mkdir -p "$(ENVS)"
 	sed 's/libtorch=.*/libtorch=2.10.*=cuda*/' $< > "$(ENVS)/cuda.yml"
-	CONDA_OVERRIDE_CUDA=$${CONDA_OVERRIDE_CUDA:-$$(scripts/cuda-version.sh)} scripts/create-environment.sh "$(ENVS)/cuda.yml" "$(@D)"
+	$(FOR_DRIVER) scripts/create-environment.sh "$(ENVS)/cuda.yml" "$(@D)"

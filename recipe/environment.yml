@@ -1,0 +1,5 @@
+# The tool of `make package`.
+name: dart-package
+channels: [conda-forge, nodefaults]
+dependencies:
+  - rattler-build
