@@ -97,7 +97,7 @@ Coordinates find_coordinates(const NetcdfFile& file, const NetcdfVariable& data)
   found.longitude = find_axis("longitude", "east");
   if (found.latitude == nullptr || found.longitude == nullptr ||
       found.latitude->dimensions == found.longitude->dimensions) {
-    return {};
+    found = {};
   }
   found.run = find([](const auto& v) { return is_time(v) && is_standard(v, "forecast_reference_time"); });
   found.time = find([](const auto& v) { return is_time(v) && among(v.name, {"valid_time", "start_time"}); });

@@ -1,6 +1,7 @@
 #include "common/fields/gridded_artifacts.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "common/core/json.h"
 #include "common/fields/cf_coordinates.h"
@@ -44,6 +45,11 @@ std::vector<Time> times_of(const NetcdfFile& file) {
 }
 
 }  // namespace
+
+double Scene::missing_share() const {
+  const auto missing = std::ranges::count_if(kelvin.values, [](float value) { return std::isnan(value); });
+  return static_cast<double>(missing) / static_cast<double>(kelvin.values.size());
+}
 
 std::string netcdf_bytes(const Era5Month& month) {
   std::vector<int32_t> minutes;

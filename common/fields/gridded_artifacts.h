@@ -32,6 +32,8 @@ struct Scene {
   std::string platform;  ///< empty where the source does not say
   std::string comment;
   Array kelvin;  ///< (latitude, longitude)
+
+  [[nodiscard]] double missing_share() const;
 };
 
 std::string netcdf_bytes(const Era5Month& month);

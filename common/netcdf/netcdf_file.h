@@ -34,6 +34,11 @@ struct NetcdfVariable {
 /// Whether the first bytes are those of NetCDF, classic or HDF5.
 bool is_netcdf(std::string_view start);
 
+/// A file so named that is not NetCDF is a broken download, and no stray note or script.
+inline bool has_netcdf_name(const fs::path& file) {
+  return file.extension() == ".nc" || file.extension() == ".nc4";
+}
+
 /// A NetCDF file open for reading, from any thread. Every fault in it is an InputError.
 class NetcdfFile {
  public:

@@ -1,6 +1,7 @@
 #include "common/scores/quantile_map.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -8,6 +9,7 @@
 #include "common/core/csv.h"
 #include "common/core/error.h"
 #include "common/core/text.h"
+#include "common/core/vectorised.h"
 
 namespace dart {
 namespace {
@@ -18,8 +20,9 @@ constexpr float kObservedBinsPerK = 16;
 constexpr size_t kCells = 16384;
 
 /// Bin j holds (j - 1, j] / bins_per_k, so that a count up to a bin is a count of events.
-size_t bin_of(float kelvin, float bins_per_k) {
-  return static_cast<size_t>(std::ceil(std::clamp(kelvin, 0.0F, kTopK) * bins_per_k));
+int bin_of(float kelvin, float bins_per_k) {
+  const float warm_enough = kelvin > 1 ? kelvin : 1;
+  return static_cast<int>(std::ceil((warm_enough < kTopK ? warm_enough : kTopK) * bins_per_k));
 }
 
 }  // namespace
@@ -27,12 +30,26 @@ size_t bin_of(float kelvin, float bins_per_k) {
 PairedHistograms::PairedHistograms()
     : forecast(bin_of(kTopK, kForecastBinsPerK) + 1), observed(bin_of(kTopK, kObservedBinsPerK) + 1) {}
 
-void PairedHistograms::add(std::span<const float> forecast_k, std::span<const float> observed_k) {
-  for (size_t pixel = 0; pixel < observed_k.size(); ++pixel) {
-    if (std::isunordered(forecast_k[pixel], observed_k[pixel])) continue;
-    ++forecast[bin_of(forecast_k[pixel], kForecastBinsPerK)];
-    ++observed[bin_of(observed_k[pixel], kObservedBinsPerK)];
+DART_VECTORISED void PairedHistograms::add(std::span<const float> forecast_k,
+                                           std::span<const float> observed_k) {
+  // The bins first, in a loop that vectorises. Missing pairs go to bin 0, which is then emptied.
+  std::array<int, 1024> forecast_bins;
+  std::array<int, 1024> observed_bins;
+  for (size_t first = 0; first < observed_k.size(); first += forecast_bins.size()) {
+    const size_t count = std::min(forecast_bins.size(), observed_k.size() - first);
+    for (size_t index = 0; index < count; ++index) {
+      const float predicted = forecast_k[first + index];
+      const float actual = observed_k[first + index];
+      const bool missing = std::isunordered(predicted, actual);
+      forecast_bins[index] = missing ? 0 : bin_of(predicted, kForecastBinsPerK);
+      observed_bins[index] = missing ? 0 : bin_of(actual, kObservedBinsPerK);
+    }
+    for (size_t index = 0; index < count; ++index) {
+      ++forecast[forecast_bins[index]];
+      ++observed[observed_bins[index]];
+    }
   }
+  forecast[0] = observed[0] = 0;
 }
 
 void PairedHistograms::merge(const PairedHistograms& other) {

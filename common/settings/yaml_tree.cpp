@@ -49,8 +49,10 @@ Json parsed(const std::string& text, const std::string& origin) {
     }
     return tree;
   } catch (const YAML::Exception& error) {
-    throw InputError("{}, line {}: {}; check the indentation (spaces, not tabs), quotes and brackets", origin,
-                     error.mark.line + 1, error.msg);
+    throw InputError(
+        "{}, line {}: {}; check the indentation (plain spaces, not tabs or no-break ones), quotes and "
+        "brackets",
+        origin, error.mark.line + 1, error.msg);
   } catch (const InputError& error) {
     throw InputError("{}: {}", origin, error.what());
   }
@@ -61,7 +63,10 @@ Json parsed(const std::string& text, const std::string& origin) {
 Json read_yaml(const fs::path& file) {
   if (!fs::exists(file))
     throw InputError("{} does not exist; name the study's settings with --config FILE", file);
-  Json tree = parsed(read_typed_text(file, kMostBytes), file.string());
+  std::string text = read_typed_text(file, kMostBytes);
+  if (text.find('\n') == std::string::npos)
+    std::ranges::replace(text, '\r', '\n');  // YAML allows it; the library does not
+  Json tree = parsed(text, file.string());
   if (tree.is_null()) return Json::object();
   if (!tree.is_object()) throw InputError("{} must hold settings as 'key: value' lines", file);
   return tree;

@@ -38,7 +38,7 @@ std::vector<FieldFile> catalog_files(const std::vector<fs::path>& files, const f
     const std::string extension = file.extension();
     if (std::smatch match; std::regex_match(extension, match, kPiece)) {
       pieces[fs::path(file).replace_extension()][std::stoi(match[1])] = file;
-    } else if (files.size() == 1 || extension.starts_with(".nc") || is_netcdf(file_start(file))) {
+    } else if (files.size() == 1 || has_netcdf_name(file) || is_netcdf(file_start(file))) {
       catalogs.push_back(FieldFile::at(file));
     }
   }

@@ -38,16 +38,19 @@ bool looks_like_data(const std::vector<std::string>& cells) {
   });
 }
 
-/// The one time on a line. A date and a clock in neighbouring cells count as one.
+/// The one time on a line. A date and a clock in different cells count as one.
 std::optional<Time> time_in(const std::vector<std::string>& cells) {
   std::set<Time> times;
   for (size_t index = 0; index < cells.size(); ++index) {
     auto parsed = try_parse_time(cells[index]);
     if (!parsed) continue;
     if (!parsed->has_clock && cells.size() > 1) {
-      const bool clock_follows = index + 1 < cells.size() && cells[index + 1].find(':') != std::string::npos;
-      const auto joined =
-          clock_follows ? try_parse_time(cells[index] + " " + cells[index + 1]) : std::nullopt;
+      std::optional<ParsedTime> joined;
+      for (const std::string& cell : cells) {
+        const auto both =
+            cell.find(':') == std::string::npos ? std::nullopt : try_parse_time(cells[index] + " " + cell);
+        if (both) times.insert((joined = both)->time);
+      }
       const auto may_be_hour = [&](const std::string& cell) {
         return &cell != &cells[index] && cell[0] >= '0' && cell[0] <= '9';
       };
@@ -74,14 +77,19 @@ std::set<Time> read_time_list(const fs::path& path) {
   std::set<Time> times;
   std::vector<std::string> header;
   size_t number = 0;
+  size_t quotes = 0;
   for (const std::string_view line : split(text, text.find('\n') != std::string::npos ? "\n" : "\r")) {
     ++number;
+    const bool in_open_cell = quotes % 2 == 1;
+    quotes += std::ranges::count(line, '"');
     try {
       if (line.size() > kLongestLine) throw InputError("is over the limit of {} characters", kLongestLine);
       const auto cells = cells_of(line);
       if (cells.empty() || cells == header) continue;
       if (const auto time = time_in(cells)) {
         times.insert(*time);
+      } else if (in_open_cell && !looks_like_data(cells)) {
+        continue;  // the rest of a spreadsheet's cell of several lines
       } else if (times.empty() && !looks_like_data(cells)) {
         header = cells;
       } else {

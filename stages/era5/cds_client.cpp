@@ -26,9 +26,26 @@ bool mentions(const std::string& text, std::initializer_list<std::string_view> p
 }
 
 bool says_no_data(const std::string& text) {
-  return mentions(
-      text, {"no data", "nodata", "none of the data", "available yet", "yet available", "date available",
-             "available date", "newest available", "latest available", "too recent"});
+  return mentions(text, {"returned no data", "nodataerror", "there is no data", "no data is available",
+                         "no data available", "no data for", "no data match", "none of the data",
+                         "available yet", "yet available", "date available", "available date",
+                         "newest available", "latest available", "too recent"});
+}
+
+/// A reply is kept for good, so it must be readable first.
+bool is_readable(const std::string& bytes, const CdsRequest& request) {
+  const TemporaryFolder scratch;
+  write_atomically(scratch.path() / "reply", bytes);
+  const FieldFilter asked{
+      request.area,
+      [&](const FieldSource& source) { return request.quantities.contains(quantity_of(source)); },
+      [](const auto&, const auto&) { return true; }};
+  try {
+    for (const Field& field : scan_fields(scratch.path() / "reply", asked, scratch.path())) field.read();
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
 }
 
 /// It goes into addresses, so it may hold nothing that would change their meaning.
@@ -142,6 +159,7 @@ std::variant<CdsReply, CdsClient::Setback> CdsClient::collect(const std::string&
                           .is_sound = [](const std::string& body) { return !format_of(body).empty(); }},
                          network_);
   if (!file.ok()) return Setback{kLost, fmt::format("{} answered HTTP {}", public_url(url), file.status)};
+  if (!is_readable(file.body, request)) return Setback{kFailed, "the reply is corrupt"};
   return CdsReply{std::move(file.body), public_url(url), file.etag, ""};
 }
 

@@ -19,6 +19,11 @@ constexpr double kMostExpansion = 500;  // real fields shrink a few times
 
 using Zip = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
+bool has_data_name(const fs::path& file) {
+  constexpr std::array kEndings{".grib", ".grib1", ".grib2", ".grb", ".grb2", ".zip"};
+  return has_netcdf_name(file) || std::ranges::count(kEndings, file.extension().string()) > 0;
+}
+
 void unpack_member(const Zip& zip, const zip_stat_t& member, const FieldFile& into) {
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> packed{zip_fopen_index(zip.get(), member.index, 0),
                                                                   zip_fclose};
@@ -57,8 +62,12 @@ std::vector<FieldFile> unpack(const fs::path& file, const fs::path& scratch) {
   for (const zip_stat_t& member : members) {
     if (fs::path(member.name).filename().string().starts_with('.')) continue;
     // Members' own names never become paths.
-    files.push_back({file, folder->path() / std::to_string(member.index),
-                     fmt::format("{} in {}", excerpt(member.name), file), folder});
+    files.push_back(
+        {file,
+         folder->path() /
+             fmt::format("{}{}", member.index,
+                         has_data_name(member.name) ? fs::path(member.name).extension().string() : ""),
+         fmt::format("{} in {}", excerpt(member.name), file), folder});
     unpack_member(zip, member, files.back());
   }
   return files;
@@ -68,9 +77,7 @@ std::vector<Field> scan_unpacked(const FieldFile& file, const FieldFilter& filte
   const std::string_view format = format_of(file_start(file.path));
   if (format == "nc") return scan_netcdf(file, filter);
   if (format == "grib") return scan_grib(file, filter);
-  const std::string extension = lower(file.path.extension().string());
-  if (extension.starts_with(".nc") || extension.starts_with(".grib") || extension.starts_with(".grb") ||
-      extension == ".zip") {
+  if (has_data_name(file.path)) {
     throw InputError("{} is empty, or is not NetCDF, GRIB or zip; download it again", file.origin);
   }
   return {};

@@ -113,6 +113,7 @@ void FieldIndex::add_file(const Wanted& wanted, const fs::path& file, const std:
       return false;
     const Term term = term_of(source, key.level_hpa);
     held_[file].insert(term);
+    anywhere_.insert(term);
     span_ = std::minmax({*key.time, span_ ? span_->first : *key.time, span_ ? span_->second : *key.time});
     if (!times.contains(*key.time) || !is_wanted(term)) return false;
     if (source.cut->grid.covers(wanted.region)) return true;
@@ -156,11 +157,10 @@ std::optional<Reading> FieldIndex::read(Time time, const Term& term, const Grid&
 
 void FieldIndex::refuse_faulty_gap(Time time, const std::string& name, const Term& predictor) const {
   if (outside_.contains(time)) throw InputError("{}; change the region", outside_.at(time));
-  std::set<Term> anywhere;
-  for (const auto& [file, terms] : held_) anywhere.insert(terms.begin(), terms.end());
-  if (!choose_recipe(predictor, anywhere)) {
+
+  if (!choose_recipe(predictor, anywhere_)) {
     std::vector<double> levels;
-    for (const Term& term : anywhere) {
+    for (const Term& term : anywhere_) {
       if (term.quantity == predictor.quantity && term.level_hpa > 0) levels.push_back(term.level_hpa);
     }
     const std::string held = variables_.empty() ? "no NetCDF or GRIB fields"
@@ -181,6 +181,28 @@ void FieldIndex::refuse_faulty_gap(Time time, const std::string& name, const Ter
           "era5.source: [files, cds]",
           neighbour.origin, needed.describe(), iso(time), name);
     }
+  }
+}
+
+void FieldIndex::refuse_thinner_estimate(Time time, const std::string& name, const Term& predictor) const {
+  std::set<Term> ingredients = anywhere_;
+  ingredients.erase(predictor);
+  for (const Term& exact : exact_terms(predictor)) ingredients.erase(exact);
+  const auto fullest = choose_recipe(predictor, ingredients);
+  for (const Term& needed : fullest ? fullest->terms : std::vector<Term>{}) {
+    if (!fields(time, needed).empty()) continue;
+    throw InputError(
+        "era5.path lacks {} at {}, and '{}' is derived with it at other times; add it, or give files with "
+        "the same levels throughout",
+        needed.describe(), iso(time), name);
+  }
+}
+
+void FieldIndex::drop_empty_maps() {
+  for (auto& [time, terms] : fields_) {
+    for (auto& [term, copies] : terms)
+      std::erase_if(copies, [](const Field& copy) { return is_all_missing(copy.read().values); });
+    std::erase_if(terms, [](const auto& entry) { return entry.second.empty(); });
   }
 }
 

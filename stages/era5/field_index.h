@@ -46,6 +46,12 @@ class FieldIndex {
   /// in the files or the settings, and not to a time that they simply do not cover.
   void refuse_faulty_gap(Time time, const std::string& name, const Term& predictor) const;
 
+  /// Throws if an estimate would rest on fewer levels at this time than at others, and so jump.
+  void refuse_thinner_estimate(Time time, const std::string& name, const Term& predictor) const;
+
+  /// Reads every map, and forgets those that hold no value, so that another source can supply them.
+  void drop_empty_maps();
+
   /// The span of times in the files, for a message.
   [[nodiscard]] std::string describe_times() const;
 
@@ -54,6 +60,7 @@ class FieldIndex {
 
   std::map<Time, std::map<Term, std::vector<Field>>> fields_;
   std::map<fs::path, std::set<Term>> held_;  ///< at any time
+  std::set<Term> anywhere_;
   std::set<std::string> variables_;
   std::map<Time, std::string> outside_;
   std::optional<std::pair<Time, Time>> span_;

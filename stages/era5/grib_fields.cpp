@@ -95,6 +95,8 @@ class GribStream {
     return field;
   }
 
+  [[nodiscard]] long position() const { return std::ftell(stream_.get()); }
+
  private:
   static void close(FILE* stream) {
     codes_grib_multi_support_reset_file(nullptr, stream);
@@ -167,6 +169,14 @@ GribGrid grid_of(const Grib& field, const FieldFile& file, const Box& box) {
           static_cast<size_t>(by_column ? rows : 1)};
 }
 
+/// The library skips what is not a message. Padding and bulletin headings are short, and have no end mark.
+void refuse_lost_message(std::string_view gap, const FieldFile& file, long offset) {
+  if (gap.size() > 8192 || gap.find("7777") != std::string_view::npos) {
+    throw InputError("{} is corrupt: {} bytes at {} belong to no message; download it again", file.origin,
+                     gap.size(), offset);
+  }
+}
+
 FieldKey key_of(const Grib& field) {
   FieldKey key{.time = field.time("validityDate", "validityTime"),
                .run = field.time("dataDate", "dataTime"),
@@ -185,11 +195,16 @@ std::vector<Field> scan_grib(const FieldFile& file, const FieldFilter& filter) {
   std::map<std::string, std::shared_ptr<const FieldSource>> sources;
   std::vector<Field> fields;
   GribStream stream(file, 0);
+  const MappedFile mapped(file.path);
+  long read_to = 0;
   long offset = -1;
   int skipped = 0;
   while (const Grib field = stream.next()) {
     const long previous = std::exchange(offset, field.integer("offset"));
     skipped = previous == offset ? skipped + 1 : 0;
+    if (offset > read_to)
+      refuse_lost_message(mapped.bytes().substr(read_to, offset - read_to), file, read_to);
+    read_to = stream.position();
     FieldSource source{file.file, file.origin, field.text("cfVarName"), "", field.text("units"), "", nullptr};
     if (!filter.variable(source)) continue;
     const std::string grid_hash = field.text("md5GridSection");
@@ -202,6 +217,7 @@ std::vector<Field> scan_grib(const FieldFile& file, const FieldFilter& filter) {
       fields.push_back({shared, key, [grid, offset, skipped] { return grid->read(offset, skipped); }});
     }
   }
+  refuse_lost_message(mapped.bytes().substr(read_to), file, read_to);
   return fields;
 }
 

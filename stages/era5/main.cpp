@@ -43,9 +43,9 @@ void make_months(Stage& stage, bool refresh) {
   const std::vector<Time> events = read_events(stage);
   stage.check_only(events);
   const Wanted wanted = wanted_by(stage.study(), read_region(stage).box);
-  const FieldIndex local(wanted,
-                         era5.uses("files") ? find_files(era5.path, "era5.path") : std::vector<fs::path>{},
-                         {events.begin(), events.end()});
+  FieldIndex local(wanted, era5.uses("files") ? find_files(era5.path, "era5.path") : std::vector<fs::path>{},
+                   {events.begin(), events.end()});
+  if (era5.uses("cds")) local.drop_empty_maps();
   std::vector<MonthPlan> plans = plan_months(events, wanted, local, era5.uses("cds"));
   const Grid grid = study_grid(plans, wanted, era5.uses("cds"));
   std::erase_if(plans,

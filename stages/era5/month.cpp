@@ -141,6 +141,8 @@ MonthPlan plan_month(std::vector<Time> times, const Wanted& wanted, const FieldI
       const Term& predictor = wanted.predictors[index];
       const auto recipe = choose_recipe(predictor, at_hand);
       if (!recipe && !uses_cds) local.refuse_faulty_gap(time, wanted.names[index], predictor);
+      if (recipe && !recipe->estimate.empty() && !can_fetch)
+        local.refuse_thinner_estimate(time, wanted.names[index], predictor);
       servable &= recipe.has_value();
       // ERA5's own field is better than an estimate.
       const bool fetches = can_fetch && (!recipe || !recipe->estimate.empty());

@@ -22,9 +22,8 @@ std::optional<HsdName> identify_hsd(const fs::path& file) {
   return parse_hsd_name(HsdFile(mapped.bytes(), file).header().file_name);
 }
 
-}  // namespace
-
-std::optional<Scene> LocalImage::read(int threads) const {
+std::optional<Scene> read_copies(const std::vector<LocalImage::Reader>& copies,
+                                 const std::vector<fs::path>& files, int threads) {
   std::optional<Scene> scene = copies.front()(threads);
   for (size_t copy = 1; copy < copies.size(); ++copy) {
     std::optional<Scene> other = copies[copy](threads);
@@ -39,6 +38,25 @@ std::optional<Scene> LocalImage::read(int threads) const {
   return scene;
 }
 
+/// GPM's merged IR has no bands, and must not pass for water vapour.
+std::string remarks_on(const FieldSource& source, int band) {
+  if (source.variable != "Tb" || band == 13 || band == 14) return source.comment;
+  return fmt::format("The imagery is merged infrared, a window channel, and stands in for band {}.\n{}", band,
+                     source.comment);
+}
+
+}  // namespace
+
+std::optional<Scene> LocalImage::read(double max_missing, int threads) const {
+  std::optional<Scene> best;
+  for (const std::vector<Reader>& copies : choices) {
+    std::optional<Scene> scene = read_copies(copies, files, threads);
+    if (scene && (!best || scene->missing_share() < best->missing_share())) best = std::move(scene);
+    if (best && best->missing_share() <= max_missing) break;
+  }
+  return best;
+}
+
 LocalImagery::LocalImagery(const HimawariSettings& settings, Grid grid, HsdSampler& sampler)
     : band_(settings.band), grid_(std::move(grid)), sampler_(sampler) {
   if (!settings.uses("files")) return;
@@ -48,7 +66,7 @@ LocalImagery::LocalImagery(const HimawariSettings& settings, Grid grid, HsdSampl
       if (name->band == band_) add_hsd(*name, file);
       unused = fmt::format("{} holds band {}; set himawari.band, from 7 to 16, or give other files", file,
                            name->band);
-    } else if (file.extension().string().starts_with(".nc") || is_netcdf(file_start(file))) {
+    } else if (has_netcdf_name(file) || is_netcdf(file_start(file))) {
       for (Field& field : scan_gridded_imagery(file, settings, grid_.bounds())) {
         gridded_[field.key.time.value_or(Time{})].push_back(std::move(field));
       }
@@ -74,7 +92,7 @@ void LocalImagery::add_hsd(const HsdName& name, const fs::path& file) {
 }
 
 LocalImage LocalImagery::image_of(const Scan& scan) const {
-  LocalImage image;
+  LocalImage image{.choices = {{}}};
   for (const int number : sampler_.segments(scan.name.segment_count))
     image.whole &= scan.segments.contains(number);
   std::map<int, std::vector<fs::path>> near;
@@ -86,7 +104,7 @@ LocalImage LocalImagery::image_of(const Scan& scan) const {
     copies = std::max(copies, files.size());
   }
   for (size_t copy = 0; copy < copies; ++copy) {
-    image.copies.emplace_back([this, &scan, near, copy](int threads) {
+    image.choices.back().emplace_back([this, &scan, near, copy](int threads) {
       std::deque<MappedFile> mapped;
       const auto open = [&](int number) {
         if (!near.contains(number)) {
@@ -106,20 +124,27 @@ LocalImage LocalImagery::image_of(const Scan& scan) const {
 
 std::optional<LocalImage> LocalImagery::find(Time time) const {
   if (const auto slot = scans_.find(time); slot != scans_.end()) {
+    const Scan& first = slot->second.begin()->second;
+    LocalImage all;
     for (const auto& [rank, scan] : slot->second) {
-      if (scan.name.area != slot->second.begin()->second.name.area) break;
-      if (LocalImage image = image_of(scan); image.whole) return image;
+      // A smaller area must not hide that a segment of the best one is missing.
+      if (scan.name.area != first.name.area && all.choices.empty()) break;
+      const LocalImage image = image_of(scan);
+      if (!image.whole) continue;
+      all.files.insert(all.files.end(), image.files.begin(), image.files.end());
+      all.choices.push_back(image.choices.front());
     }
-    return image_of(slot->second.begin()->second);
+    return all.choices.empty() ? image_of(first) : all;
   }
   // A gridded file's time is that of its first line, which comes some minutes into the slot.
   const auto found = gridded_.lower_bound(time);
   if (found == gridded_.end() || found->first >= time + kScanLength) return std::nullopt;
-  LocalImage image;
+  LocalImage image{.choices = {{}}};
   for (const Field& field : found->second) {
     image.files.push_back(field.source->file);
-    image.copies.emplace_back([this, &field, time](int /*threads*/) {
-      return Scene{grid_, time, band_, "", field.source->comment, sample_gridded_imagery(field, grid_)};
+    image.choices.back().emplace_back([this, &field, time](int /*threads*/) {
+      return Scene{
+          grid_, time, band_, "", remarks_on(*field.source, band_), sample_gridded_imagery(field, grid_)};
     });
   }
   return image;

@@ -14,11 +14,15 @@ struct LocalImage {
   std::vector<fs::path> files;
   bool whole = true;  ///< false if a segment that the region needs is not among them
 
-  /// One reader for each copy of the image. Nothing if it does not reach the region.
-  std::vector<std::function<std::optional<Scene>(int threads)>> copies;
+  /// Gives nothing if the image does not reach the region.
+  using Reader = std::function<std::optional<Scene>(int threads)>;
 
-  /// Refuses copies that disagree.
-  [[nodiscard]] std::optional<Scene> read(int threads) const;
+  /// The time's images in order of preference, each with a reader for every copy of it.
+  std::vector<std::vector<Reader>> choices;
+
+  /// The first image with at most `max_missing` of its pixels missing, or else the fullest. Refuses copies
+  /// that disagree.
+  [[nodiscard]] std::optional<Scene> read(double max_missing, int threads) const;
 };
 
 /// The imagery in himawari.path, by time.

@@ -16,9 +16,9 @@ void write_scene(const fs::path& path, Time time, const SceneOrReason& result, O
   }
 }
 
-SceneOrReason read_local(const std::optional<LocalImage>& image, int threads) {
+SceneOrReason read_local(const std::optional<LocalImage>& image, double max_missing, int threads) {
   if (!image) return "no image: himawari.path has none for this time";
-  std::optional<Scene> scene = image->read(threads);
+  std::optional<Scene> scene = image->read(max_missing, threads);
   if (!scene)
     return fmt::format("no image: the region is outside {}", image->files.front().filename().string());
   return std::move(*scene);
@@ -72,15 +72,15 @@ void make_scenes(Stage& stage, bool refresh) {
       job.redo = refresh && !kept;
       job.make = [&, time, path](Outputs& out) {
         const SceneOrReason result = fetch_scene(time, study, sampler, out);
-        if (std::holds_alternative<Scene>(result)) out.protect();
+        if (is_usable(result, study.himawari)) out.protect();  // --refresh asks again for the others
         write_scene(path, time, result, out);
       };
       downloads.push_back(std::move(job));
     } else {
       job.settings.update({{"source", "files"}, {"variable", study.himawari.variable}});
       if (image) job.inputs = image->files;
-      job.make = [time, path, image](Outputs& out) {
-        write_scene(path, time, read_local(image, out.threads()), out);
+      job.make = [&study, time, path, image](Outputs& out) {
+        write_scene(path, time, read_local(image, study.himawari.max_missing, out.threads()), out);
       };
       from_files.push_back(std::move(job));
     }
@@ -102,6 +102,7 @@ int main(int argc, char** argv) {
        .example = "dart-himawari --only 2023-08-07T12:00",
        .sections = {"himawari", "region", "network"},
        .per_item = true,
-       .options = {{"--refresh", &refresh, "Ask again for images that were absent or corrupt"}}},
+       .options = {{"--refresh", &refresh,
+                    "Ask again for images that were absent, corrupt or mostly empty"}}},
       argc, argv, [&](dart::Stage& stage) { dart::make_scenes(stage, refresh); });
 }

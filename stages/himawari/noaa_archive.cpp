@@ -77,10 +77,11 @@ SceneOrReason fetch_scan(const RemoteScan& scan, const Study& study, HsdSampler&
     try {
       auto scene = decode(scan, attempt == 0 ? cache : fs::path(), sampler, out.threads(), bodies, fresh);
       if (!scene) return "no image: the scan does not reach the region";
+      const bool usable = scene->missing_share() <= study.himawari.max_missing;
       for (const auto& [number, body] : bodies) {
         const BucketObject& object = scan.segments.at(number);
         out.downloaded(public_url(scan.bucket.url_of(object)), object.etag, body.size());
-        if (cache.empty() || std::ranges::count(fresh, number) == 0) continue;
+        if (cache.empty() || !usable || std::ranges::count(fresh, number) == 0) continue;
         const NamedLock held(cache / ".lock", object.key);
         write_atomically(cached_path(cache, scan, number), body);
       }
@@ -102,7 +103,7 @@ SceneOrReason fetch_scan(const RemoteScan& scan, const Study& study, HsdSampler&
 SceneOrReason fetch_scene(Time time, const Study& study, HsdSampler& sampler, Outputs& out) {
   sampler.segments(kDiskSegments);  // refuses a region off the disk before any request
   const int likely = likely_satellite(time);
-  std::string reason;
+  std::optional<SceneOrReason> poor;
   bool any_bucket = false;
   for (const int satellite : {likely, likely == 8 ? 9 : 8}) {
     const Bucket bucket = bucket_of(satellite, study);
@@ -112,17 +113,16 @@ SceneOrReason fetch_scene(Time time, const Study& study, HsdSampler& sampler, Ou
     any_bucket = true;
     for (const auto& [count, scan] : scans_among(*objects, bucket, prefix)) {
       SceneOrReason result = fetch_scan(scan, study, sampler, out);
-      if (std::holds_alternative<Scene>(result)) return result;
-      if (reason.empty()) reason = std::get<std::string>(result);
+      if (is_usable(result, study.himawari)) return result;
+      if (!poor || (std::holds_alternative<Scene>(result) && !std::holds_alternative<Scene>(*poor)))
+        poor = std::move(result);
     }
   }
   if (!any_bucket) {
     throw AccessError("there is no bucket at {}; check himawari.url",
                       public_url(bucket_of(likely, study).url));
   }
-  return reason.empty()
-             ? fmt::format("no image: neither bucket has band {} in this slot", study.himawari.band)
-             : reason;
+  return poor.value_or(fmt::format("no image: neither bucket has band {} in this slot", study.himawari.band));
 }
 
 std::string describe_fetch(const std::vector<Time>& times, HsdSampler& sampler) {

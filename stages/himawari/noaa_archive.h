@@ -13,6 +13,11 @@ namespace dart {
 /// A scene, or why there is none.
 using SceneOrReason = std::variant<Scene, std::string>;
 
+inline bool is_usable(const SceneOrReason& result, const HimawariSettings& settings) {
+  return std::holds_alternative<Scene>(result) &&
+         std::get<Scene>(result).missing_share() <= settings.max_missing;
+}
+
 /// Fetches from NOAA's buckets only the files that the region needs, and notes them in `out`. The satellite
 /// and the layout are whichever the buckets hold. Throws TryLater if the service is failing.
 SceneOrReason fetch_scene(Time time, const Study& study, HsdSampler& sampler, Outputs& out);

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "common/core/csv.h"
@@ -55,9 +54,7 @@ void inspect_scene(const fs::path& path, Time time, double max_missing, Pair& pa
     return;
   }
   const Scene scene = read_scene(path);
-  const auto missing =
-      std::ranges::count_if(scene.kelvin.values, [](float value) { return std::isnan(value); });
-  pair.missing_share = static_cast<double>(missing) / static_cast<double>(scene.kelvin.values.size());
+  pair.missing_share = scene.missing_share();
   pair.platform = scene.platform;
   pair.comments.insert(scene.comment);
   if (pair.missing_share > max_missing || pair.missing_share == 1) {

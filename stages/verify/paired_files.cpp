@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "common/arrays/npy.h"
 #include "common/core/error.h"
@@ -124,19 +125,48 @@ SceneStack by_time(const Source& source, const std::map<Time, Field>& fields,
   return stack;
 }
 
+std::vector<Time> common_times(const Source& forecast, const Source& observed) {
+  const auto observations = read_times(*observed.netcdf, *observed.coordinates.time);
+  const auto forecasts = read_times(*forecast.netcdf, *forecast.coordinates.time);
+  const std::set<std::optional<Time>> seen(observations.begin(), observations.end());
+  std::set<Time> times;
+  for (const auto& time : forecasts) {
+    if (time && seen.contains(time)) times.insert(*time);
+  }
+  if (times.empty()) throw InputError("{} and {} have no time in common", forecast.path, observed.path);
+  if (times.size() < forecasts.size())
+    warn("only {} of the {} forecast times have an observation", times.size(), forecasts.size());
+  return {times.begin(), times.end()};
+}
+
+/// For a file with times but no latitudes and longitudes.
+SceneStack by_time_alone(const Source& source, const std::vector<Time>& times) {
+  if (source.shape().size() == 3 &&
+      source.coordinates.time->dimensions != std::vector{source.data->dimensions[0]}) {
+    throw InputError("{}: time must be the first axis of '{}'", source.path, source.data->name);
+  }
+  std::map<Time, size_t> index_of;
+  for (size_t index = 0; const auto& time : read_times(*source.netcdf, *source.coordinates.time)) {
+    if (time && !index_of.emplace(*time, index).second)
+      throw InputError("{} has {} twice; keep one", source.path, iso(*time));
+    ++index;
+  }
+  SceneStack stack{{},
+                   [index_of, times, read = by_position(source).read](size_t scene) {
+                     return read(index_of.at(times[scene]));
+                   },
+                   source.comment()};
+  for (const Time time : times) stack.names.push_back(iso(time));
+  return stack;
+}
+
 PairedFiles by_coordinates(const Source& forecast, const Source& observed) {
   const std::vector<double> longitudes = read_degrees(*observed.netcdf, *observed.coordinates.longitude);
   const double middle = longitudes[longitudes.size() / 2];
   const Box world{90, -90, middle - 180, middle + 180};
   const auto forecasts = fields_by_time(forecast, world);
   const auto observations = fields_by_time(observed, world);
-  std::vector<Time> times;
-  for (const auto& entry : forecasts) {
-    if (observations.contains(entry.first)) times.push_back(entry.first);
-  }
-  if (times.empty()) throw InputError("{} and {} have no time in common", forecast.path, observed.path);
-  if (times.size() < forecasts.size())
-    warn("only {} of the {} forecast times have an observation", times.size(), forecasts.size());
+  const std::vector<Time> times = common_times(forecast, observed);
   const Grid& one = forecasts.begin()->second.source->cut->grid;
   const Grid& other = observations.begin()->second.source->cut->grid;
   if (one.shape() != other.shape() || !one.covers(other.bounds()) || !other.covers(one.bounds())) {
@@ -147,17 +177,24 @@ PairedFiles by_coordinates(const Source& forecast, const Source& observed) {
   return {by_time(forecast, forecasts, times), by_time(observed, observations, times)};
 }
 
-/// Where both files have a coordinate, position must not contradict it.
-void check_same_coordinates(const Source& forecast, const Source& observed) {
+/// Where both files name their axes, position must not contradict them.
+void check_same_axes(const Source& forecast, const Source& observed) {
+  if (forecast.npy || observed.npy) return;
+  const auto ends_in_longitude = [](const Source& source) {
+    return !source.has_grid() ||
+           source.coordinates.longitude->dimensions[0] == source.data->dimensions.back();
+  };
+  bool same = ends_in_longitude(forecast) == ends_in_longitude(observed) &&
+              forecast.data->dimensions.back() != *std::prev(observed.data->dimensions.end(), 2);
   for (const auto axis : {&Coordinates::latitude, &Coordinates::longitude}) {
-    if (!forecast.has_grid() || !observed.has_grid()) return;
-    const auto one = read_degrees(*forecast.netcdf, *(forecast.coordinates.*axis));
-    const auto other = read_degrees(*observed.netcdf, *(observed.coordinates.*axis));
-    if (!std::ranges::equal(one, other, [](double a, double b) { return std::abs(a - b) <= kSamePlace; })) {
-      throw InputError("{} and {} have different or reversed axes; put them on one grid", forecast.path,
-                       observed.path);
-    }
+    if (!forecast.has_grid() || !observed.has_grid()) break;
+    same &= std::ranges::equal(read_degrees(*forecast.netcdf, *(forecast.coordinates.*axis)),
+                               read_degrees(*observed.netcdf, *(observed.coordinates.*axis)),
+                               [](double a, double b) { return std::abs(a - b) <= kSamePlace; });
   }
+  if (!same)
+    throw InputError("{} and {} have different, reversed or swapped axes; put them on one grid",
+                     forecast.path, observed.path);
 }
 
 }  // namespace
@@ -166,13 +203,24 @@ PairedFiles pair_files(const fs::path& forecast_path, const fs::path& observed_p
                        const std::string& variable) {
   const Source forecast = open_source(forecast_path, variable);
   const Source observed = open_source(observed_path, variable);
-  if (forecast.has_times() && observed.has_times()) return by_coordinates(forecast, observed);
-  if (forecast.shape() != observed.shape()) {
+  const auto is_named = [&](const Source& source) {
+    return source.data != nullptr && source.data->name == variable;
+  };
+  if (!variable.empty() && !is_named(forecast) && !is_named(observed))
+    throw InputError("--variable: neither file has '{}'", variable);
+  const bool timed = forecast.has_times() && observed.has_times();
+  if (timed && forecast.has_grid() && observed.has_grid()) return by_coordinates(forecast, observed);
+  const auto scene_shape = [](const Source& source) {
+    return Shape(source.shape().end() - 2, source.shape().end());
+  };
+  if (timed ? scene_shape(forecast) != scene_shape(observed) : forecast.shape() != observed.shape()) {
     throw InputError("{} has the shape {} and {} has {}; they must match", forecast_path, forecast.shape(),
                      observed_path, observed.shape());
   }
-  check_same_coordinates(forecast, observed);
-  return {by_position(forecast), by_position(observed)};
+  check_same_axes(forecast, observed);
+  if (!timed) return {by_position(forecast), by_position(observed)};
+  const std::vector<Time> times = common_times(forecast, observed);
+  return {by_time_alone(forecast, times), by_time_alone(observed, times)};
 }
 
 }  // namespace dart

@@ -113,7 +113,7 @@ def file_per_map(dataset, folder):
             for level in range(values.sizes.get("pressure_level", 1)):
                 one = values.isel(valid_time=step, pressure_level=level, missing_dims="ignore")
                 one.to_netcdf(folder / f"{name}{step}{level}.nc")
-    (folder / "README.txt").write_text("Notes lie beside data.")
+    (folder / "plot.ncl").write_text("; Scripts lie beside data.")
 
 
 def both_layouts_zipped(dataset, folder):
@@ -192,6 +192,9 @@ def test_field_case_8_a_mixed_grib_file_is_read_whole(study, folder, sample, pac
     assert "lacks r at 700 hPa at 2021-03-31T18:00" in month(study, status=2)
     (folder / "mixed.grib").write_bytes(whole[:-100])
     assert "cut short" in month(study, status=2)
+    second = len(messages[order[0]])
+    (folder / "mixed.grib").write_bytes(whole[:second] + bytes(600) + whole[second + 600 :])
+    assert "belong to no message" in month(study, status=2)
 
 
 @pytest.mark.parametrize(
@@ -219,6 +222,15 @@ def test_a_cut_off_file_is_refused(study, folder, layout):
     whole = (folder / "data.nc").read_bytes()
     (folder / "data.nc").write_bytes(whole[: len(whole) * 9 // 10])
     assert "data.nc" in month(study, status=2)
+
+
+def test_a_derived_flux_needs_the_same_levels_throughout(study, folder):
+    wind = xr.ones_like(fields().t).drop_attrs(deep=False)
+    moist = xr.Dataset({"q": wind / 100, "u": wind, "v": wind})
+    moist.to_netcdf(folder / "three.nc")
+    lowest = moist.isel(valid_time=[0], pressure_level=[0]).assign_coords(pressure_level=[1000.0])
+    lowest.to_netcdf(folder / "one.nc")
+    assert "lacks q at 1000 hPa at 2021-03-31T18:00" in month(study, status=2, variables=["ivt"])
 
 
 def test_copies_must_agree_unless_one_is_preliminary(study, folder):

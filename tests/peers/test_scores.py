@@ -95,3 +95,16 @@ def test_anyones_files_are_scored_by_time_and_place(study):
     assert "kelvin" in study.run(
         "verify", "--forecast", "f.npy", "--observed", "o.npy", "--out", "work", status=2
     )
+
+
+def test_axes_are_never_taken_on_trust(study):
+    values = np.random.default_rng(0).normal(225, 10, (4, 6, 6))
+    timed = xr.DataArray(values, {"time": xr.date_range("2020-01-01", periods=4)}, ("time", "y", "x"), "tbb")
+    timed[1:].to_netcdf(study.folder / "f.nc")
+    timed[:3].to_netcdf(study.folder / "o.nc")
+    command = ["verify", "--forecast", "f.nc", "--observed", "o.nc", "--out", "work"]
+    study.run(*command)
+    assert study.table("scores.csv")[0]["value"] == "1"
+    assert "neither file" in study.run(*command, "--variable", "other", status=2)
+    timed.transpose("time", "x", "y").to_netcdf(study.folder / "f.nc")
+    assert "swapped axes" in study.run(*command, status=2)

@@ -110,6 +110,14 @@ TEST_CASE_METHOD(WithCds,
   CHECK(artifacts() == clean_artifacts());
 }
 
+TEST_CASE_METHOD(WithCds, "A corrupt reply is asked for again, and not kept") {
+  ask_for(kTwoMonths);
+  cds.set({.corrupt_replies = 2});
+  must({"dart-era5"});
+  CHECK(cds.submissions() == 6);
+  CHECK(artifacts() == clean_artifacts());
+}
+
 TEST_CASE_METHOD(WithCds, "Field case 5: all months pass a queue that holds two") {
   ask_for({"2020-01-01", "2020-02-01", "2020-03-01", "2020-04-01", "2020-05-01", "2020-06-01"});
   cds.set({.most_queued = 2});

@@ -74,6 +74,25 @@ TEST_CASE_METHOD(WithBuckets, "Damage on the line is fetched again; damage at th
   CHECK(last_reason() == "no image: the bucket lacks segment 4");
 }
 
+TEST_CASE_METHOD(WithBuckets, "An empty image gives way to a good one, and is asked for again on --refresh") {
+  const auto serve = [&](int satellite, uint16_t count) {
+    for (const int number : {3, 4}) {
+      const DiskSegment segment{parse_time("2019-12-10T06:00"), satellite, 8, number, 10};
+      write(fs::path("archive/himawari") / bucket_name(satellite) / (segment.key() + ".bz2"),
+            bzip2_stream(disk_segment(segment, [=](int, int) { return count; })));
+    }
+  };
+  const auto missing = [&] { return read_scene(*this / "work/himawari/20191210_0600.nc").missing_share(); };
+  serve(8, 65535);
+  must({"dart-himawari"});
+  CHECK(missing() == 1);
+  serve(9, 0x0707);
+  must({"dart-himawari", "--refresh"});
+  CHECK(missing() == 0);
+  must({"dart-himawari", "--force", "--set", "himawari.path=archive/himawari"});
+  CHECK(missing() == 0);
+}
+
 TEST_CASE_METHOD(WithBuckets, "Studies share a cache of raw files") {
   for (const char* folder : {"workdir=one", "workdir=two"})
     must({"dart-run", "himawari", "--set", "himawari.cache=raw", "--set", folder});

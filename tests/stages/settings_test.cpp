@@ -37,7 +37,8 @@ TEST_CASE_METHOD(Sandbox, "A list of times reads the same however it was saved")
                "\xEF\xBB\xBFtime\r\n2023-08-07 18:00\r\n\r\n2023-08-07 12:00\r\n2023-08-07 12:00\r\n",
                "# storms\n2023-08-07T12:00Z\n 2023-08-08T00:00+06:00 \n",
                "id,time,place\n1,\"2023-08-07 12:00:00\",\"Chittagong, port\"\n2,2023-08-07 18:00:00,Dhaka\n",
-               "20230807_1200\n20230807_1800\n");
+               "20230807_1200\n20230807_1800\n", "time,date\n12:00,2023-08-07\n18:00,2023-08-07\n",
+               "2023-08-07T12:00,\"a note\nof two lines\"\n2023-08-07T18:00,\n");
   write("times.csv", text);
   write("pipeline.yaml",
         "\xEF\xBB\xBF"

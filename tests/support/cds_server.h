@@ -23,6 +23,7 @@ class CdsServer {
     Time preliminary_from = Time::max();
     bool fails_without_data = false;  ///< as a job, and not at submission
     int cut_downloads = 0;
+    int corrupt_replies = 0;
     bool ignores_ranges = false;
     bool mishaps = false;  ///< some jobs fail, are rejected, are dismissed or expire
   };
