@@ -26,6 +26,7 @@ struct Program {
   int algorithm_version = 1;          ///< raise it when the same inputs would give other outputs
   bool per_item = false;              ///< takes --only and --shard
   bool per_model = false;             ///< takes --model
+  bool runs_network = false;          ///< takes turns with the others that do
   std::vector<Option> options;
 };
 

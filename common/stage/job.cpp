@@ -227,6 +227,33 @@ void Ledger::make(const Job& job, int threads, const std::string& study) const {
   if (made.contains("failure")) throw Error("{}", made["failure"].get<std::string>());
 }
 
+void Ledger::follow_moved_sources(const Job& job, const std::function<std::string()>& study) const {
+  if (std::ranges::none_of(job.inputs,
+                           [&](const fs::path& input) { return workspace_.label(input).starts_with('/'); }))
+    return;
+  const auto is_at = [&](const fs::path& input, const Json& entry) {
+    return entry["path"] == workspace_.label(input);
+  };
+  if (const Json old = record(job.name);
+      old.is_null() || std::ranges::equal(job.inputs, old["inputs"], is_at))
+    return;
+  const std::string hash = study();
+  const NamedLock held = workspace_.lock(stage_ + "/" + job.name);
+  if (!why_stale(job).empty()) return;
+  Json kept = record(job.name);
+  for (size_t input = 0; input < job.inputs.size(); ++input)
+    kept["inputs"][input]["path"] = workspace_.label(job.inputs[input]);
+  if (!hash.empty()) kept["study"] = hash;
+  store(job.name, kept);
+}
+
+void Ledger::mark_unfinished(const std::string& name) const {
+  Json kept = record(name);
+  if (kept.is_null()) return;
+  kept["failure"] = "it was being redone, and has not finished";
+  store(name, kept);
+}
+
 void Ledger::prune(const std::string& name, const fs::path& output) const {
   const NamedLock held = workspace_.lock(stage_ + "/" + name);
   Json kept = record(name);

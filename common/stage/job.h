@@ -97,6 +97,12 @@ class Ledger {
   /// of the earlier ones, and records them with the hash of the study's settings.
   void make(const Job& job, int threads, const std::string& study) const;
 
+  /// For a current job: if its sources now lie elsewhere, notes where, and the study that names them.
+  void follow_moved_sources(const Job& job, const std::function<std::string()>& study) const;
+
+  /// From within the job: its outputs stay, but are no longer current.
+  void mark_unfinished(const std::string& name) const;
+
   /// Removes an output that no stage reads, and notes in the record that it is not missed.
   void prune(const std::string& name, const fs::path& output) const;
 

@@ -90,7 +90,10 @@ size_t Stage::run(const std::string& what, std::vector<Job> jobs, int workers) {
   std::vector<Job> stale;
   std::string first_reason;
   for (size_t index = 0; index < jobs.size(); ++index) {
-    if (reasons[index].empty()) continue;
+    if (reasons[index].empty()) {
+      if (!arguments_.dry_run) records.follow_moved_sources(jobs[index], [&] { return store_study(); });
+      continue;
+    }
     if (stale.empty()) first_reason = jobs[index].name + ": " + reasons[index];
     stale.push_back(std::move(jobs[index]));
   }
@@ -117,6 +120,7 @@ void Stage::make_all(const std::string& what, const std::vector<Job>& jobs, int 
   const Ledger records = ledger();
   const int threads_each = std::max(1, threads() / static_cast<int>(std::min<size_t>(workers, jobs.size())));
   const std::string study_hash = store_study();
+  const auto turn = take_turn();
   const Stopwatch clock;
   std::atomic<size_t> made{0};
   std::atomic<int> failures_in_a_row{0};
@@ -177,7 +181,7 @@ bool Stage::keeps_download(const std::string& name, const Json& settings) {
 }
 
 std::unique_ptr<NamedLock> Stage::take_turn() {
-  if (environment("DART_TAKE_TURNS").empty()) return nullptr;
+  if (!program_.runs_network || environment("DART_TAKE_TURNS").empty()) return nullptr;
   return std::make_unique<NamedLock>(workspace().lock_file(), "network");
 }
 

@@ -67,10 +67,6 @@ class Stage {
   /// `settings`, unless --force allows replacing it.
   bool keeps_download(const std::string& name, const Json& settings);
 
-  /// Under a local make, waits until no other stage is running a network: two would fight over the cores or
-  /// the GPU, and fewer threads each would change their results. Otherwise null.
-  std::unique_ptr<NamedLock> take_turn();
-
   /// Notes a failure that has already been reported.
   void fail(int status) { outcome_.status = worse_status(outcome_.status, status); }
 
@@ -89,6 +85,10 @@ class Stage {
   std::string store_study();
   [[nodiscard]] bool in_study_folder() const;
   void keep_outcome();
+
+  /// Under a local make, waits until no other stage is running a network: two would fight over the cores or
+  /// the GPU, and fewer threads each would change their results. It comes before any job's lock.
+  std::unique_ptr<NamedLock> take_turn();
   void make_all(const std::string& what, const std::vector<Job>& jobs, int workers);
 
   Program program_;

@@ -143,6 +143,10 @@ void replay_together(const Archive& archive, std::vector<std::string> words, con
              &log})
           .wait();
 
+  if (status != 0 && status != kExitBadInput) {
+    throw Error("dart-{} ended with status {}, so nothing is proved: {}", records.front()->stage, status,
+                status == kCannotStart ? "it is not beside dart-audit" : excerpt(trim(log.read()), 300));
+  }
   for (const Record* record : records) {
     const fs::path again = scratch.root / record->label;
     const std::string words_of_stage =

@@ -38,6 +38,21 @@ class Predictor {
     }
   }
 
+  /// For bare arrays, whose channels only their values can vouch for.
+  void refuse_strange_channels(Time time) const {
+    constexpr double kMostDeviations = 6;
+    const Array inputs = read_inputs(samples_.coarse(time), grids_.coarse_shape(), channels_);
+    for (size_t input = 0; input < channels_.size(); ++input) {
+      const auto strays = [&](float value) {
+        return !(std::abs(value - card_.mean[input]) <= kMostDeviations * card_.std[input]);
+      };
+      if (!std::ranges::all_of(inputs.plane(input), strays)) continue;
+      throw InputError(
+          "{}: channel {} does not look like {}; put the grids.json of these samples beside them",
+          samples_.coarse(time), channels_[input], card_.inputs[input]);
+    }
+  }
+
   Job job(const std::string& folder, Time time, const fs::path& output) {
     return {.name = folder + "/" + stamp(time),
             .time = time,
@@ -64,7 +79,7 @@ class Predictor {
   Model& model() {
     const std::scoped_lock lock(loading_);
     if (model_) return *model_;
-    if (!turn_) turn_ = stage_.take_turn();
+
     // One thread to a sample, so that the bytes do not depend on how many there are.
     Model made(card_, choose_compute(stage_.study().device, "float32", 1), 0);
     const fs::path path = stage_.layout().weights(name_);
@@ -80,7 +95,7 @@ class Predictor {
   SampleGrids grids_;
   std::vector<size_t> channels_;
   std::mutex loading_;
-  std::unique_ptr<NamedLock> turn_;
+
   std::optional<Model> model_;
 };
 
@@ -118,10 +133,13 @@ void predict_folder(Stage& stage, const fs::path& samples, const fs::path& out) 
     throw InputError("--samples: {} has no STAMP{} files; dart-regrid writes them", samples, kEnding);
   stage.check_only(times);
   stage.write_in(out);
-  // A split's folder holds only links to the study's samples, whose grids it shares.
-  const bool is_split = !fs::exists(SampleFolder{samples}.grids());
-  Predictor predictor(stage, names.front(), {samples},
-                      (is_split ? stage.layout().samples() : SampleFolder{samples}).grids());
+  // A split's folder holds links, and its grids lie beside their files.
+  const SampleFolder folder{samples};
+  fs::path grids = folder.grids();
+  if (!fs::exists(grids)) grids = SampleFolder{resolved(folder.coarse(times.front())).parent_path()}.grids();
+  const bool described = fs::exists(grids);
+  Predictor predictor(stage, names.front(), folder, described ? grids : stage.layout().samples().grids());
+  for (const Time time : described ? std::vector<Time>{} : times) predictor.refuse_strange_channels(time);
   std::vector<Job> jobs;
   jobs.reserve(times.size());
   for (const Time time : times) jobs.push_back(predictor.job("samples", time, out / (stamp(time) + ".npy")));
@@ -142,6 +160,7 @@ int main(int argc, char** argv) {
        .sections = {"device"},
        .per_item = true,
        .per_model = true,
+       .runs_network = true,
        .options = {{"--samples", &samples, "Forecast every sample in this folder"},
                    {"--out", &out, "The folder for those forecasts"}}},
       argc, argv, [&](dart::Stage& stage) {

@@ -138,7 +138,7 @@ std::vector<Target> Dag::targets() const {
   return targets;
 }
 
-std::vector<Target> Dag::plan() const {
+std::vector<Target> Dag::plan(const std::set<std::string>& unsettled) const {
   const Mailbox outcomes;
   const Mailbox unwanted_log;
   Variables all = variables(true);
@@ -151,6 +151,7 @@ std::vector<Target> Dag::plan() const {
   for (Target& target : targets()) {
     target.outcome = by_target[target.name];
     target.why = why_due(target, planned);
+    if (target.why.empty() && unsettled.contains(target.name)) target.why = "a queued job may change it";
     planned.push_back(std::move(target));
   }
   return planned;

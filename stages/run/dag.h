@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,7 +31,8 @@ class Dag {
   [[nodiscard]] int run() const;
 
   /// Asks each stage what it would do, and writes nothing. Each target comes after those that it follows.
-  [[nodiscard]] std::vector<Target> plan() const;
+  /// Those in `unsettled` count as due, whatever they say now.
+  [[nodiscard]] std::vector<Target> plan(const std::set<std::string>& unsettled = {}) const;
 
   /// Those same targets, without asking.
   [[nodiscard]] std::vector<Target> targets() const;

@@ -1,5 +1,7 @@
 #include "stages/run/sbatch_scripts.h"
 
+#include <ranges>
+
 namespace dart {
 namespace {
 
@@ -22,12 +24,12 @@ void add_shards(SlurmJob& job, const Study& study) {
     return flag.starts_with("--shard") || flag.starts_with("--only");
   });
   const int shards = job.resources.shards;
-  if (shards == 1 || chosen_by_hand) return;
+  // One process knows when its own requests fill the CDS's queue, and waits; several would give up.
+  if (shards == 1 || chosen_by_hand || (job.stage == "era5" && study.era5.uses("cds"))) return;
   job.tasks.clear();
   for (int shard = 0; shard < shards; ++shard) job.tasks[shard] = job.stage;
-  if (job.stage == "era5" ? !study.era5.uses("cds") : job.stage == "regrid" || !study.himawari.uses("noaa"))
-    return;
-  const int limit = job.stage == "era5" ? study.era5.parallel_requests : study.himawari.parallel_requests;
+  if (job.stage != "himawari" || !study.himawari.uses("noaa")) return;
+  const int limit = study.himawari.parallel_requests;
   job.most_at_once = std::min(shards, limit);
   job.flags.push_back(fmt::format("--set={}.parallel_requests={}", job.stage, limit / job.most_at_once));
 }
@@ -101,7 +103,10 @@ std::vector<SlurmJob> slurm_jobs(const Dag& dag, const std::vector<Target>& plan
       }
     }
     if (job.tasks.empty()) continue;
-    if (job.stage != "train" && job.stage != "predict") job.resources.gpus = 0;
+    if ((job.stage != "train" && job.stage != "predict") || study.device == "cpu") job.resources.gpus = 0;
+    // A site may give a GPU to training alone.
+    if (job.stage == "predict" && job.resources.gpus == 0 && study.device == "cuda")
+      job.flags.emplace_back("--set=device=auto");
     if (job.resources.gpus > 0 && study.device == "auto") job.flags.emplace_back("--set=device=cuda");
     add_shards(job, study);
     jobs.push_back(std::move(job));
@@ -164,7 +169,11 @@ submit() {
   for (const SlurmJob& job : jobs) {
     std::string dependency;
     if (!job.after.empty()) {
-      const bool task_by_task = job.per_model() && find_stage(job.after.front())->per_model;
+      // aftercorr needs two arrays with the same indices.
+      const SlurmJob& before = *std::ranges::find(jobs, job.after.front(), &SlurmJob::stage);
+      const bool task_by_task =
+          job.per_model() && before.per_model() &&
+          std::ranges::equal(std::views::keys(job.tasks), std::views::keys(before.tasks));
       dependency = fmt::format(R"( --dependency="{}:${}")", task_by_task ? "aftercorr" : "afterok",
                                fmt::join(job.after, ":$"));
     } else if (!earlier.empty()) {

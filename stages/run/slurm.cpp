@@ -41,7 +41,9 @@ std::set<std::string> queued_tasks() {
 
 /// What the user asked for. Asking the same again, while it is under way, is not new work.
 std::string request_of(Stage& stage, const Dag& dag) {
-  return sha256(json_text({frozen(stage.study()), dag.goal(), stage.models()}));
+  Json request = Json::array({frozen(stage.study())});
+  for (const Target& target : dag.targets()) request.push_back({target.name, dag.flags_of(target)});
+  return sha256(json_text(request));
 }
 
 void write_submission(Stage& stage, const Dag& dag, const std::vector<SlurmJob>& jobs,
@@ -93,6 +95,14 @@ std::vector<SlurmTask> slurm_tasks(const Layout& layout) {
   return tasks;
 }
 
+std::set<std::string> queued_targets(const std::vector<SlurmTask>& tasks) {
+  std::set<std::string> targets;
+  for (const SlurmTask& task : tasks) {
+    if (task.in_queue) targets.insert(task.target);
+  }
+  return targets;
+}
+
 void submit_to_slurm(Stage& stage, const Dag& dag, const std::string& site_file) {
   const auto site = load_site(site_file);
   const Layout layout = stage.layout();
@@ -105,13 +115,18 @@ void submit_to_slurm(Stage& stage, const Dag& dag, const std::string& site_file)
     last_is_alive |= task.submission == tasks.back().submission && task.in_queue;
     last_has_failed |= task.submission == tasks.back().submission && task.failed;
   }
-  if (last_is_alive && !last_has_failed &&
+  const std::set<std::string> queued = queued_targets(tasks);
+  const std::vector<Target> plan = dag.plan(queued);
+  // Forced work looks due even when it is done.
+  const bool covered = dag.has_flags() || std::ranges::all_of(plan, [&](const Target& target) {
+                         return target.outcome.stale == 0 || queued.contains(target.name);
+                       });
+  if (last_is_alive && !last_has_failed && covered &&
       read_json(tasks.back().submission / "submission.json").at("request") == request_of(stage, dag)) {
     inform("this is already submitted, as jobs {}; see dart-run status", fmt::join(under_way, ", "));
     return;
   }
 
-  const std::vector<Target> plan = dag.plan();
   refuse_known_errors(plan);
   const std::vector<SlurmJob> jobs = slurm_jobs(dag, plan, stage.study(), site);
   if (jobs.empty()) {

@@ -20,6 +20,8 @@ struct SlurmTask {
 /// The tasks of every submission from this work folder, oldest first.
 std::vector<SlurmTask> slurm_tasks(const Layout& layout);
 
+std::set<std::string> queued_targets(const std::vector<SlurmTask>& tasks);
+
 /// Writes the scripts for the work that is due, and submits them unless this is a dry run.
 void submit_to_slurm(Stage& stage, const Dag& dag, const std::string& site_file);
 

@@ -43,7 +43,7 @@ State state_of(const Layout& layout, const Target& target, const std::vector<Slu
 
 void print_status(Stage& stage, const Dag& dag, bool as_json) {
   const std::vector<SlurmTask> tasks = slurm_tasks(stage.layout());
-  const std::vector<Target> plan = dag.plan();
+  const std::vector<Target> plan = dag.plan(queued_targets(tasks));
   size_t width = 0;
   for (const Target& target : plan) width = std::max(width, target.name.size());
   Json all = Json::array();

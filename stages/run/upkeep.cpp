@@ -82,7 +82,11 @@ void prune(Stage& stage, const Dag& dag) {
   const Layout layout = stage.layout();
   Broom broom(stage.arguments().dry_run);
   for (const Target& target : dag.plan()) {
-    if (target.stage() == "train" && target.why.empty()) broom.take(layout.checkpoint(target.model()));
+    if (target.stage() != "train" || !target.why.empty()) continue;
+    // Any other checkpoint is of a run, with other settings, that has not finished.
+    const fs::path checkpoint = layout.checkpoint(target.model());
+    Json record = Ledger(stage.workspace(), "train", 0).record(target.model());
+    if (record["notes"]["checkpoint_sha256"] == stage.workspace().hash(checkpoint)) broom.take(checkpoint);
   }
   broom.tell("checkpoints of finished models");
 

@@ -56,13 +56,16 @@ Checkpoint checkpoint_of(Stage& stage, const Job& job) {
 void train_model(Stage& stage, const Plan& plan, const Split& split, const Checkpoint& checkpoint,
                  Outputs& out) {
   const auto& [name, settings, source, card] = plan;
-  const auto turn = stage.take_turn();
+
   const Compute compute = choose_compute(stage.study().device, settings.precision, out.threads());
   Model model(card, compute, settings.seed);
   inform("{}: {} parameters, {} samples, on {}", name, model.weights().parameter_count(), split.train.size(),
          compute.describe());
   Trainer trainer(name, model, settings);
-  if (stage.arguments().force) fs::remove(checkpoint.path);
+  if (stage.arguments().force) {
+    stage.ledger().mark_unfinished(name);  // so that a plain rerun, or a requeued job, goes on from here
+    fs::remove(checkpoint.path);
+  }
   trainer.resume(checkpoint);
   const bool sound =
       trainer.fit(source.load(split.train, settings.sampler_k, compute.device, out.threads()),
@@ -92,6 +95,7 @@ void train_model(Stage& stage, const Plan& plan, const Split& split, const Check
   out.write(layout.history(name), history.csv());
   out.note("device", compute.device.is_cuda() ? "cuda" : "cpu");
   out.note("compute", compute.describe());
+  out.note("checkpoint_sha256", stage.workspace().hash(checkpoint.path));
 }
 
 void write_probe(Stage& stage, const Plan& plan, std::vector<Time> times, const fs::path& file) {
@@ -145,6 +149,7 @@ int main(int argc, char** argv) {
        .example = "dart-train --model dart --set models.dart.epochs=10",
        .sections = {"device", "models"},
        .per_model = true,
+       .runs_network = true,
        .options = {{"--probe", &probe,
                     "Write the first step's inputs, outputs, loss and gradients to this safetensors file, "
                     "and stop"}}},

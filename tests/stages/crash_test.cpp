@@ -78,6 +78,7 @@ TEST_CASE_METHOD(WithCleanRun, "A dart-run that is killed with all its stages ca
 }
 
 TEST_CASE_METHOD(WithCleanRun, "Writers that race in one folder do not corrupt it") {
+  variables["DART_TAKE_TURNS"] = "1";
   for (const StageFolder& stage : kStages) {
     const Words command{fmt::format("dart-{}", stage.stage), "--threads", "2"};
     for (const Process& process : {start(command), start(command), start(command)})

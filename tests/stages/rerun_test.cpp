@@ -85,6 +85,23 @@ TEST_CASE_METHOD(WithRun, "Pruning frees the predictors and checkpoints, and cau
   CHECK(restored == first);
 }
 
+TEST_CASE_METHOD(WithRun, "Pruning spares the checkpoint of an unfinished run") {
+  must({"dart-train", "--set", "models.tiny.epochs=3"});
+  const std::string later = read("work/checkpoints/tiny.safetensors");
+  must({"dart-run"});
+  write("work/checkpoints/tiny.safetensors", later);
+  must({"dart-run", "prune"});
+  CHECK(has("work/checkpoints/tiny.safetensors"));
+}
+
+TEST_CASE_METHOD(WithRun, "Sources that moved are followed, so that they can still be audited") {
+  fs::rename(*this / "archive", *this / "moved");
+  variables["DART_SET"] = "catalog.path=moved/catalog.nc\nera5.path=moved/era5\nhimawari.path=moved/himawari";
+  CHECK_FALSE(must({"dart-run"}).says("made"));
+  CHECK_FALSE(must({"dart-audit"}).says("Not checked"));
+  CHECK(must({"dart-audit", "replay", "--stage", "himawari", "--sample", "2"}).says("2 identical"));
+}
+
 TEST_CASE_METHOD(Sandbox, "init writes the commented study, and overwrites nothing") {
   must({"dart-run", "init"});
   CHECK(read("pipeline.yaml") == read_file(DART_SOURCE_DIR "/pipeline.yaml"));

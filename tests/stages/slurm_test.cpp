@@ -122,10 +122,23 @@ TEST_CASE_METHOD(WithSlurm, "On a real Slurm, a refused job leaves nothing queue
   CHECK(inside({"squeue", "--noheader"}).log.empty());
 }
 
+TEST_CASE_METHOD(WithSlurm, "On a real Slurm, other work queues behind jobs that would change its inputs") {
+  synthesize();
+  must({"dart-run"});
+  write("site.yaml", "options: --hold");
+  variables["DART_SITE"] = "site.yaml";
+  REQUIRE(inside({"dart-run", "--slurm", "--set", "models.tiny.beta=5"}) == 0);
+  CHECK(inside({"dart-run", "status"}).says("queued"));
+  REQUIRE(inside({"dart-run", "--slurm", "--set", "verify.headline=230"}) == 0);
+  CHECK(read("work/slurm/002/submit.sh").find("submit train --dependency=afterany:") != std::string::npos);
+  REQUIRE(inside({"dart-run", "--slurm", "--set", "verify.headline=230", "--force"}) == 0);
+  CHECK(has("work/slurm/003/jobs.txt"));
+}
+
 TEST_CASE_METHOD(Sandbox,
                  "A dry run writes sbatch scripts with the site's resources and the limit on downloads") {
   const LoopbackServer unused([](const Request&) { return Response{500, ""}; });
-  write("pipeline.yaml", fmt::format("era5: {{url: '{0}', parallel_requests: 3}}\nhimawari: {{url: "
+  write("pipeline.yaml", fmt::format("era5: {{url: '{0}'}}\nhimawari: {{url: "
                                      "'{0}'}}\nmodels: {{a: {{}}, b: {{}}}}",
                                      unused.url()));
   fs::copy_file(DART_SOURCE_DIR "/docs/site.yaml", *this / "site.yaml");
@@ -133,7 +146,8 @@ TEST_CASE_METHOD(Sandbox,
   const auto holds = [&](const std::string& file, const Words& words) {
     CHECK(Result{0, read("work/slurm/001/" + file)} == Refusal{words, 0});
   };
-  holds("era5.sbatch", {"--array=0-7%3", "era5.parallel_requests=1", "--partition=transfer"});
+  holds("himawari.sbatch", {"--array=0-7%4", "himawari.parallel_requests=1", "--partition=transfer"});
+  CHECK(read("work/slurm/001/era5.sbatch").find("--array") == std::string::npos);
   holds("train.sbatch",
         {"--array=0,1", "--gres=gpu:1", "module load cuda", "device=cuda", "--signal=B:USR1@"});
   holds("submit.sh", {"afterok:$era5:$himawari", "aftercorr:$train", "afterok:$verify"});

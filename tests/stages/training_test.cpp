@@ -44,13 +44,11 @@ TEST_CASE_METHOD(WithDataset, "Training that is signalled or killed resumes to t
   REQUIRE(train(100) == 0);
   const auto unbroken = artifacts();
   for (const int signal : {SIGUSR1, SIGKILL}) {
-    fs::remove_all(*this / "work/models");
     const Process process =
         start({"dart-train", "--force", "--threads", "1", "--set", "models.tiny.epochs=100"});
     while (read_file(process.log).find("epoch 2,") == std::string::npos) pause(0.001);
     ::kill(process.id, signal);
     CHECK(process.wait() == (signal == SIGKILL ? 128 + SIGKILL : 75));
-    CHECK_FALSE(has("work/models/tiny/model.json"));
     CHECK(train(100) == Refusal{{"resuming"}, 0});
     CHECK(artifacts() == unbroken);
   }
@@ -81,6 +79,12 @@ TEST_CASE_METHOD(WithDataset, "Forecasts do not depend on threads or folder, and
   must({"dart-run", "predict", "--threads", "1"});
   must({"dart-predict", "--samples", "work/dataset/test", "--out", "elsewhere", "--threads", "3"});
   CHECK(artifacts("elsewhere") == artifacts("work/predictions/tiny/test"));
+  must({"dart-run", "normalize", "--set", "workdir=swapped", "--set",
+        "era5.variables=[ivt, t850, t500, rh700, w500]"});
+  must({"dart-predict", "--samples", "swapped/dataset/test", "--out", "reordered"});
+  CHECK(artifacts("reordered") == artifacts("elsewhere"));
+  must({"cp", "-rL", "swapped/dataset/test", "bare"});
+  CHECK(run({"dart-predict", "--samples", "bare", "--out", "refused"}) == Refusal{{"t500", "grids.json"}});
   must({"dart-normalize", "--set", "split.test=0.4"});
   CHECK(run({"dart-predict"}) == Refusal{{"rerun dart-train"}});
 }
