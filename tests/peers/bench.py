@@ -1,7 +1,7 @@
 """Times each stage beside its Python peer, on the same cores and synthetic files.
 
 Ours is a whole process: start-up, hashing and records are included. The peer is warm, with its imports done.
-Arguments pick among catalog, decode, stages, network and scale; all but scale run by default.
+Arguments pick among catalog, decode, stages, upkeep, network and scale; all but scale run by default.
 """
 
 import multiprocessing
@@ -21,10 +21,11 @@ from product import BIN, Study
 CORES = len(os.sched_getaffinity(0))
 
 
-def time_ours(study, stage, *arguments):
+def time_ours(study, stage, *arguments, force=True):
     """Seconds and peak megabytes."""
     start = time.perf_counter()
-    process = subprocess.Popen([BIN / f"dart-{stage}", "--quiet", "--force", *arguments], cwd=study.folder)
+    command = [BIN / f"dart-{stage}", "--quiet", *(["--force"] if force else []), *arguments]
+    process = subprocess.Popen(command, cwd=study.folder, stdout=subprocess.DEVNULL)
     # The child's own high-water mark: the figure from wait4 starts at this large process's size.
     status, peak_kb = Path(f"/proc/{process.pid}/status"), 0
     while True:
@@ -113,6 +114,15 @@ def stages(pool, folder):
             )
 
 
+def upkeep(pool, folder):
+    study = Study(folder)
+    bench_inputs.write_sources(study, 1500)
+    study.run("run")
+    seconds, megabytes = time_ours(study, "run", force=False)
+    print(f"| `dart-run` with nothing to do, 1500 scenes | {seconds:.3f} s | {megabytes:.0f} MB | | | |")
+    compare(pool, study, "`dart-audit`, 1500 scenes", "sha256sum", bench_rivals.checksums, "audit", repeats=1)
+
+
 def network(pool, folder):
     study = Study(folder)
     bench_inputs.write_sources(study, 24)
@@ -152,14 +162,14 @@ def scale(pool, folder):
 
 
 def main(names):
-    groups = {group.__name__: group for group in (catalog, decode, stages, network, scale)}
+    groups = {group.__name__: group for group in (catalog, decode, stages, upkeep, network, scale)}
     print(f"{CORES} cores\n\n| Work | Ours | Memory | Peer | Its time | Ratio |\n|---|--:|--:|---|--:|--:|")
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = (
         "1"  # for the workers, which fill the cores
     )
     with multiprocessing.get_context("spawn").Pool(CORES, bench_rivals.start_worker) as pool:
         del os.environ["OMP_NUM_THREADS"], os.environ["OPENBLAS_NUM_THREADS"]
-        for name in names or ["catalog", "decode", "stages", "network"]:
+        for name in names or ["catalog", "decode", "stages", "upkeep", "network"]:
             with tempfile.TemporaryDirectory() as folder:
                 groups[name](pool, Path(folder))
 

@@ -1,6 +1,7 @@
 """Each stage's work as a careful Python user would do it. `pool` has one process to a core."""
 
 import json
+import subprocess
 import warnings
 from functools import cache, partial
 
@@ -210,3 +211,13 @@ def report(study, pool, out):
             [observed[index], forecast, 2 * (forecast <= 220) + (observed[index] <= 220)]
         ):
             image.imsave(out / f"{index}-{number}.png", values)
+
+
+def hash_files(files):
+    subprocess.run(["sha256sum", *files], stdout=subprocess.DEVNULL, check=True)
+
+
+def checksums(study, pool, out):
+    """Of the artifacts and their sources."""
+    files = [path for path in study.folder.rglob("*.*") if path.is_file() and not path.is_symlink()]
+    pool.map(hash_files, [files[first::16] for first in range(16)], 1)
