@@ -17,4 +17,4 @@ sed 's/ -fvect-cost-model=[a-z]*//' build/compile_commands.json >build/lint/comp
 gcc_folder=$(dirname "$("$environment/bin/g++" -print-libgcc-file-name)")
 printf '%s\n' "${sources[@]}" | xargs -P "$jobs" -n 1 clang-tidy --quiet -p build/lint \
   --extra-arg="--gcc-install-dir=$gcc_folder" --extra-arg="--sysroot=$("$environment/bin/g++" -print-sysroot)" \
-  --extra-arg=-fno-caret-diagnostics
+  --extra-arg="-isystem$environment/include" --extra-arg=-fno-caret-diagnostics
