@@ -135,8 +135,8 @@ class Check {
             archive_.maker_of((fs::path(label).parent_path() / target).lexically_normal()).second;
         std::error_code not_a_link;
         const fs::path found = fs::read_symlink(archive_.path_of(label), not_a_link);
-        if (found != target && !(found.empty() && file != nullptr && file->pruned))
-          fault(label, "it is not the link to " + target.string());
+        const bool pruned = found.empty() && file != nullptr && file->pruned;
+        if (found != target && !pruned) fault(label, "it is not the link to " + target.string());
       }
     }
     for (const StageFolder& stage : kStages) {

@@ -68,6 +68,7 @@ void check_goal(const std::string& goal, const std::vector<std::string>& models)
 /// These are for the goal alone: the stages before it are just brought up to date.
 std::vector<std::string> goal_flags(const Arguments& arguments, const std::string& goal) {
   std::vector<std::string> flags;
+  flags.reserve(arguments.only.size());
   for (const Time time : arguments.only) flags.push_back("--only=" + iso(time));
   if (arguments.shard.count > 1)
     flags.push_back(fmt::format("--shard={}/{}", arguments.shard.index, arguments.shard.count));

@@ -45,8 +45,7 @@ std::string directives(const SlurmJob& job, const fs::path& folder) {
   add("--output", job.stage + (job.is_array() ? "-%a.log" : ".log"));
   add("--open-mode", "append");
   add("--kill-on-invalid-dep", "yes");
-  std::vector<int> indices;
-  for (const auto& task : job.tasks) indices.push_back(task.first);
+  const auto indices = std::views::keys(job.tasks);
   const std::string limit = job.most_at_once > 0 ? fmt::format("%{}", job.most_at_once) : "";
   if (job.is_array())
     add("--array",
