@@ -154,7 +154,7 @@ Response CdsServer::results(const std::string& id) {
     std::erase_if(content.times, [&](Time time) { return time > rules_.newest; });
     content.preliminary_from = rules_.preliminary_from;
     files_[id] = rules_.zips ? zipped(content) : cds_file(content, 0, kStormyBox);
-    if (rules_.corrupt_replies-- > 0) std::fill(files_[id].end() - 3000, files_[id].end(), 'x');
+    if (rules_.corrupt_replies-- > 0) std::fill(files_[id].begin() + 500, files_[id].end(), 'x');
   }
   const Json asset{{"type", "application/netcdf"},
                    {"href", downloads.url() + "/" + id + ".nc?signature=hidden"},
