@@ -16,6 +16,8 @@ dependencies:
   - libdeflate=1
   - libzip=1
   - fmt=12
+  - libsvm=337
+  - libxgboost=3.*=cpu*
   # To build and test. `make install` leaves out all from this line on.
   - gxx=15
   - cmake>=3.24
@@ -27,6 +29,7 @@ dependencies:
   - cli11=2.7
   - inja=3.5
   - xtensor=0.27
+  - eigen=5
   - rapidjson=1.1
   - catch2=3.16
   - cpp-httplib=0.43

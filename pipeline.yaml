@@ -30,3 +30,6 @@ models:
   dart-coarse: {arch: dart, grid: coarse}
 
 verify: {thresholds: [230, 220, 210]}
+
+# The Chittagong floods, as case studies.
+report: {cases: ["2023-08-07T12:00", "2023-08-07T18:00"]}

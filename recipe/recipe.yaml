@@ -34,6 +34,9 @@ requirements:
     - libdeflate 1.*
     - libzip 1.*
     - fmt 12.*
+    - libsvm 337.*
+    - libxgboost 3.* cpu*
+    - eigen 5.*
     - nlohmann_json 3.12.*
     - cli11 2.7.*
     - inja 3.5.*
@@ -41,6 +44,8 @@ requirements:
     - rapidjson 1.1.*
   run:
     - make
+    - libsvm 337.*
+    - libxgboost 3.* cpu*
     - eccodes 2.48.*
     - udunits2 2.2.*
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "common/arrays/npy.h"
 #include "common/core/csv.h"
 #include "common/core/text.h"
 
@@ -39,6 +40,14 @@ Split read_split(Stage& stage) {
 
 SampleGrids read_sample_grids(Stage& stage) {
   return read_json(stage.input(stage.layout().samples().grids()));
+}
+
+Array read_inputs(const fs::path& coarse, const Shape& shape, const std::vector<size_t>& channels) {
+  const NpyFile file(coarse, shape);
+  Array inputs({channels.size(), shape[1], shape[2]});
+  for (size_t input = 0; input < channels.size(); ++input)
+    file.read(channels[input] * inputs.plane_size(), inputs.plane(input));
+  return inputs;
 }
 
 std::vector<std::string> read_data_notes(Stage& stage) {

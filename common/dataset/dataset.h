@@ -54,6 +54,9 @@ std::string split_csv(const Split& split);
 Split read_split(Stage& stage);
 SampleGrids read_sample_grids(Stage& stage);
 
+/// These channels of a sample's coarse fields, which must have the given shape: (C, h, w).
+Array read_inputs(const fs::path& coarse, const Shape& shape, const std::vector<size_t>& channels);
+
 /// The remarks that must stand beside any score: the study's note, and those of its source files.
 std::vector<std::string> read_data_notes(Stage& stage);
 

@@ -2,7 +2,6 @@
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/max_pool2d.h>
-#include <ATen/ops/upsample_bilinear2d.h>
 
 #include <algorithm>
 #include <vector>
@@ -32,8 +31,7 @@ at::Tensor decoder(Layers& layers, const std::string& name, at::Tensor map,
   for (size_t level = 0; level < skips.size(); ++level) {
     const at::Tensor& skip = skips[skips.size() - 1 - level];
     const std::string number = std::to_string(level);
-    map = layers.upsample(name + ".up." + number, map, skip.size(1));
-    if (map.sizes() != skip.sizes()) map = at::upsample_bilinear2d(map, skip.sizes().slice(2), false);
+    map = resized(layers.upsample(name + ".up." + number, map, skip.size(1)), skip);
     map = residual_block(layers, name + ".block." + number, at::cat({map, skip}, 1), skip.size(1));
     if (level + 1 == gated_level) map = gate(layers, name + ".gate", map);
   }

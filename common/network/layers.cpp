@@ -5,6 +5,7 @@
 #include <ATen/ops/conv_transpose2d.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/full.h>
+#include <ATen/ops/upsample_bilinear2d.h>
 
 #include <cmath>
 
@@ -41,16 +42,20 @@ const at::Tensor& Layers::filled(Tensors& among, const std::string& name, int64_
   return mode_ == Mode::kCreate ? among[name] = at::full({size}, value, at::kFloat) : among.at(name);
 }
 
-at::Tensor Layers::conv(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel) {
+at::Tensor Layers::conv(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel,
+                        ConvOptions options) {
   const int64_t fan_in = input.size(1) * kernel * kernel;
   return at::conv2d(input, drawn(name + ".weight", {channels, input.size(1), kernel, kernel}, fan_in),
-                    drawn(name + ".bias", {channels}, fan_in), 1, kernel / 2);
+                    options.bias ? drawn(name + ".bias", {channels}, fan_in) : at::Tensor(), options.stride,
+                    kernel / 2);
 }
 
-at::Tensor Layers::upsample(const std::string& name, const at::Tensor& input, int64_t channels) {
-  const int64_t fan_in = channels * 2 * 2;
-  return at::conv_transpose2d(input, drawn(name + ".weight", {input.size(1), channels, 2, 2}, fan_in),
-                              drawn(name + ".bias", {channels}, fan_in), 2);
+at::Tensor Layers::upsample(const std::string& name, const at::Tensor& input, int64_t channels,
+                            int64_t kernel) {
+  const int64_t fan_in = channels * kernel * kernel;
+  return at::conv_transpose2d(input,
+                              drawn(name + ".weight", {input.size(1), channels, kernel, kernel}, fan_in),
+                              drawn(name + ".bias", {channels}, fan_in), 2, kernel / 2 - 1);
 }
 
 at::Tensor Layers::batch_norm(const std::string& name, const at::Tensor& input) {
@@ -62,6 +67,11 @@ at::Tensor Layers::batch_norm(const std::string& name, const at::Tensor& input) 
                         filled(weights_.buffers, name + ".running_mean", channels, 0),
                         filled(weights_.buffers, name + ".running_var", channels, 1), mode_ == Mode::kTrain,
                         kMomentum, kEpsilon, true);
+}
+
+at::Tensor resized(const at::Tensor& map, const at::Tensor& like) {
+  const at::IntArrayRef size = like.sizes().slice(2);
+  return map.sizes().slice(2) == size ? map : at::upsample_bilinear2d(map, size, false);
 }
 
 }  // namespace dart

@@ -18,6 +18,11 @@ struct Weights {
   [[nodiscard]] Tensors all() const;
 };
 
+struct ConvOptions {
+  int64_t stride = 1;
+  bool bias = true;
+};
+
 /// An architecture is a function over these layers, and is written once: run with Mode::kCreate on a small
 /// input, it also defines the weights. Maps are (N, C, H, W).
 class Layers {
@@ -27,11 +32,12 @@ class Layers {
   /// With kCreate, `seed` decides the first weights, which are drawn as PyTorch's defaults are.
   Layers(Weights& weights, Mode mode, int seed = 0) : weights_(weights), mode_(mode), seed_(seed) {}
 
-  /// Keeps the size.
-  at::Tensor conv(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel);
+  /// Keeps the size, or divides it by the stride.
+  at::Tensor conv(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel,
+                  ConvOptions options = {});
 
-  /// A 2 x 2 transposed convolution of stride 2.
-  at::Tensor upsample(const std::string& name, const at::Tensor& input, int64_t channels);
+  /// A transposed convolution that doubles the size.
+  at::Tensor upsample(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel = 2);
 
   at::Tensor batch_norm(const std::string& name, const at::Tensor& input);
 
@@ -44,5 +50,8 @@ class Layers {
   Mode mode_;
   int seed_;
 };
+
+/// Bilinearly, to the rows and columns of `like`.
+at::Tensor resized(const at::Tensor& map, const at::Tensor& like);
 
 }  // namespace dart

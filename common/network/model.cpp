@@ -3,8 +3,7 @@
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/zeros.h>
 
-#include "common/arrays/npy.h"
-#include "common/network/dart_architecture.h"
+#include "common/network/architectures.h"
 
 namespace dart {
 namespace {
@@ -19,8 +18,6 @@ at::Tensor per_channel(const std::vector<double>& values, at::Device device) {
 }  // namespace
 
 Model::Model(ModelCard card, const Compute& compute, int seed) : card_(std::move(card)), compute_(compute) {
-  if (card_.arch != "dart")
-    throw InputError("the architecture '{}' is from a later release; upgrade to use it", card_.arch);
   const Interpolator interpolator(card_.coarse_grid, card_.target_grid);
   row_weights_ = to_tensor(interpolator.row_matrix(), compute.device);
   column_weights_ = to_tensor(interpolator.column_matrix(), compute.device).t().contiguous();
@@ -30,8 +27,7 @@ Model::Model(ModelCard card, const Compute& compute, int seed) : card_(std::move
 
   Layers layers(weights_, Layers::Mode::kCreate, seed);
   const int64_t side = int64_t{1} << card_.levels;
-  run_dart(layers, at::zeros({1, std::ssize(card_.inputs), side, side}, at::kFloat), card_.width,
-           card_.levels);
+  run_network(layers, at::zeros({1, std::ssize(card_.inputs), side, side}, at::kFloat), card_);
   for (Tensors* tensors : {&weights_.parameters, &weights_.buffers}) {
     for (auto& [name, tensor] : *tensors) {
       tensor = tensor.to(compute.device);
@@ -51,7 +47,7 @@ at::Tensor Model::parts(const at::Tensor& coarse, Layers::Mode mode) {
   {
     const MixedPrecision mixed(compute_);
     Layers layers(weights_, mode);
-    map = run_dart(layers, map.contiguous(at::MemoryFormat::ChannelsLast), card_.width, card_.levels);
+    map = run_network(layers, map.contiguous(at::MemoryFormat::ChannelsLast), card_);
   }
   map = map.to(at::kFloat);
   return on_coarse_grid ? to_target_grid(map) : map;
@@ -59,15 +55,9 @@ at::Tensor Model::parts(const at::Tensor& coarse, Layers::Mode mode) {
 
 at::Tensor Model::kelvin(const at::Tensor& coarse) {
   const at::NoGradGuard no_gradients;
-  return parts(coarse, Layers::Mode::kInfer).sum(1).mul_(card_.target_std).add_(card_.target_mean);
-}
-
-Array read_inputs(const fs::path& coarse, const Shape& shape, const std::vector<size_t>& channels) {
-  const NpyFile file(coarse, shape);
-  Array inputs({channels.size(), shape[1], shape[2]});
-  for (size_t input = 0; input < channels.size(); ++input)
-    file.read(channels[input] * inputs.plane_size(), inputs.plane(input));
-  return inputs;
+  at::Tensor kelvin = parts(coarse, Layers::Mode::kInfer).mul_(card_.target_std);
+  kelvin.select(1, 0).add_(card_.target_mean);
+  return kelvin;
 }
 
 }  // namespace dart

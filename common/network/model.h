@@ -1,8 +1,8 @@
 #pragma once
 
+#include "common/dataset/model_card.h"
 #include "common/network/device.h"
 #include "common/network/layers.h"
-#include "common/network/model_card.h"
 
 namespace dart {
 
@@ -16,7 +16,7 @@ class Model {
   /// target grid, (N, P, H, W), whose sum is the forecast. A missing input counts as its channel's mean.
   at::Tensor parts(const at::Tensor& coarse, Layers::Mode mode);
 
-  /// The forecast, (N, H, W). Safe from any thread.
+  /// Those parts in kelvin. Safe from any thread.
   at::Tensor kelvin(const at::Tensor& coarse);
 
   [[nodiscard]] const ModelCard& card() const { return card_; }
@@ -34,8 +34,5 @@ class Model {
   at::Tensor row_weights_;     ///< (H, h)
   at::Tensor column_weights_;  ///< (w, W)
 };
-
-/// These channels of a sample's coarse fields, which must have the given shape: (C, h, w).
-Array read_inputs(const fs::path& coarse, const Shape& shape, const std::vector<size_t>& channels);
 
 }  // namespace dart

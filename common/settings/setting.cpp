@@ -207,6 +207,20 @@ Setting paths_setting(std::string key, std::vector<fs::path>& field, const fs::p
                   });
 }
 
+Setting times_setting(std::string key, std::vector<Time>& field, std::string help) {
+  return {std::move(key), std::move(help), one_or_list(text_schema()),
+          [&field](const Json& node) {
+            field.clear();
+            for (const Json& item : node == Json::array() ? node : items_of(node))
+              field.push_back(parse_time(scalar(item)));
+          },
+          [&field] {
+            Json times = Json::array();
+            for (const Time time : field) times.push_back(iso(time));
+            return times;
+          }};
+}
+
 Setting lines_setting(std::string key, std::vector<std::string>& field, std::string help) {
   return bound_to(std::move(key), field, one_or_list(text_schema()), std::move(help), [](const Json& node) {
     std::vector<std::string> lines;

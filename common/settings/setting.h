@@ -41,6 +41,7 @@ Setting numbers_setting(std::string key, std::vector<double>& field, double leas
                         std::string help);
 Setting paths_setting(std::string key, std::vector<fs::path>& field, const fs::path& base, std::string help);
 
+Setting times_setting(std::string key, std::vector<Time>& field, std::string help);
 /// Lines of text, each taken as it stands.
 Setting lines_setting(std::string key, std::vector<std::string>& field, std::string help);
 

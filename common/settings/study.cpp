@@ -8,39 +8,7 @@
 namespace dart {
 namespace {
 
-constexpr double kColdest = 100;  // kelvin
-constexpr double kWarmest = 400;
-
-/// Names reach make, shells and paths, so they hold nothing that any of those would read.
-void check_model_name(const std::string& name) {
-  constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
-  if (name.empty() || name.size() > 64 || name.find_first_not_of(kAllowed) != std::string::npos ||
-      name.find_first_of("_.-") == 0) {
-    throw InputError(
-        "models: '{}' is not a valid name; use up to 64 of A-Z, a-z, 0-9, '-', '_' and '.', starting with a "
-        "letter or digit",
-        excerpt(name));
-  }
-}
-
-ModelSettings read_model(const std::string& name, const Json& tree) {
-  check_model_name(name);
-  ModelSettings model;
-  assign_settings(declare(model), tree, "models." + name + ".");
-  if (model.levels == 0) model.levels = model.grid == "coarse" ? 2 : 4;
-  if (model.tiers_k.size() != model.tier_weights.size()) {
-    throw InputError("models.{}: {} tiers_k but {} tier_weights; give one weight for each tier", name,
-                     model.tiers_k.size(), model.tier_weights.size());
-  }
-  constexpr int kWidestLayer = 4096;
-  if (model.width * (1 << model.levels) > kWidestLayer) {
-    throw InputError("models.{}: width {} doubles over {} levels past the limit of {} channels; lower one",
-                     name, model.width, model.levels, kWidestLayer);
-  }
-  return model;
-}
-
-Setting declare_models(std::map<std::string, ModelSettings>& models) {
+Setting declare_models(Models& models) {
   ModelSettings defaults;
   return {"models",
           "The models to train, by name.",
@@ -84,8 +52,12 @@ void settle(Study& study, const Json& tree) {
   settle_source(study.era5, tree, "era5");
   settle_source(study.himawari, tree, "himawari");
 
+  for (const double scale : study.verify.scales) {
+    if (scale != std::floor(scale)) throw InputError("verify.scales: {} is not a whole number", scale);
+  }
   // The headline must be among the thresholds: the nearest by default, and added if it was asked for.
-  auto& [thresholds, headline] = study.verify;
+  std::vector<double>& thresholds = study.verify.thresholds;
+  double& headline = study.verify.headline;
   if (!tree.contains("/verify/headline"_json_pointer)) {
     const double wanted = headline;
     headline = *std::ranges::min_element(thresholds, {}, [=](double k) { return std::abs(k - wanted); });
@@ -100,7 +72,7 @@ void check_added_models(const Json& before, const Json& after) {
   const Json all = after.value("models", Json());
   if (!known.is_object() || !all.is_object()) return;
   for (const auto& [name, settings] : all.items()) {
-    if (known.contains(name) || settings.contains("arch")) continue;
+    if (known.contains(name) || settings.contains("arch") || settings.contains("from")) continue;
     for (const auto& other : known.items()) {
       if (all.contains(other.key()) && edit_distance(name, other.key()) <= 2) {
         throw InputError(
@@ -120,8 +92,8 @@ bool SourceSettings::uses(std::string_view name) const {
 
 Settings declare(Study& study, const fs::path& base) {
   using std::chrono::seconds;
-  auto& [workdir, note, region, period, catalog, era5, himawari, network, split, device, models, verify] =
-      study;
+  auto& [workdir, note, region, period, catalog, era5, himawari, network, split, device, models, verify,
+         report] = study;
   return {
       path_setting("workdir", workdir, base, "The folder for every artifact and record."),
       text_setting("note", note,
@@ -203,56 +175,20 @@ Settings declare(Study& study, const fs::path& base) {
           "verify.headline", verify.headline, kColdest, kWarmest,
           "The threshold of the maps and of the paper's choice of scenes. By default the one nearest "
           "220 K."),
-  };
-}
-
-Settings declare(ModelSettings& model) {
-  return {
-      choice_setting("arch", model.arch, {"dart"}, "The architecture: `dart`."),
-      choice_setting("grid", model.grid, {"target", "coarse"},
-                     "Where the network runs: `target`, as in the paper, or `coarse`, on the ERA5 grid."),
-      names_setting("inputs", model.inputs, {}, "The predictors it reads, from `era5.variables`."),
-      integer_setting("width", model.width, 1, 512, "Channels of the first level; each level doubles them."),
-      integer_setting("levels", model.levels, 0, 8,
-                      "Poolings. 0 means 4 on the target grid and 2 on the coarse."),
-      choice_setting(
-          "loss", model.loss, {"tiered", "mse", "aggressive", "conservative"},
-          "The extreme decoder's loss: `tiered` (the paper's `aggressive`) or `mse` (its `conservative`)."),
-      number_setting("beta", model.beta, 0, 1000, "Weight of the extreme decoder's loss."),
-      number_setting("background_weight", model.background_weight, 0, 1000,
-                     "Weight of the background decoder's loss."),
-      number_setting("sum_weight", model.sum_weight, 0, 1000, "Weight of the loss on their sum."),
-      number_setting("background_k", model.background_k, kColdest, kWarmest,
-                     "The background is the truth, held no colder than this."),
-      numbers_setting("tiers_k", model.tiers_k, kColdest, kWarmest,
-                      "Upper bounds of the tiered loss, in kelvin."),
-      numbers_setting("tier_weights", model.tier_weights, 0, 1e6,
-                      "Their weights. A pixel takes that of its coldest tier, or 1."),
-      choice_setting("sampler", model.sampler, {"weighted", "uniform"},
-                     "`weighted` draws with replacement, favouring cold scenes; `uniform` shuffles."),
-      number_setting("sampler_k", model.sampler_k, kColdest, kWarmest,
-                     "A scene's weight is the floor plus its share of pixels at or below this."),
-      number_setting("sampler_floor", model.sampler_floor, 1e-6, 1000,
-                     "The weight of a scene with no cold pixel."),
-      number_setting("learning_rate", model.learning_rate, 0, 1e30, "AdamW's rate."),
-      integer_setting("halve_rate_every", model.halve_rate_every, 0, 100000,
-                      "Epochs between halvings of the rate; 0 keeps it."),
-      number_setting("weight_decay", model.weight_decay, 0, 10, "AdamW's weight decay."),
-      number_setting("clip_norm", model.clip_norm, 1e-6, 1e6, "The gradient's norm is clipped to this."),
-      integer_setting("batch_size", model.batch_size, 1, 4096, "Samples in a step."),
-      integer_setting("epochs", model.epochs, 1, 100000,
-                      "The most epochs. Raising it continues from the checkpoint."),
-      integer_setting("patience", model.patience, 1, 100000, "Stop after this many epochs without a gain."),
-      number_setting("min_gain", model.min_gain, 0, 1e6, "The least fall in validation loss that is a gain."),
-      choice_setting("precision", model.precision, {"auto", "float32", "bfloat16"},
-                     "Of training: `float32`, mixed `bfloat16`, or `auto` for the latter on CUDA only."),
-      integer_setting("seed", model.seed, 0, 2000000000, "Seeds the first weights and the sampler."),
+      numbers_setting("verify.scales", verify.scales, 1, 10000, "Sides of the FSS windows, in pixels."),
+      integer_setting("verify.object_pixels", verify.object_pixels, 1, 1000000,
+                      "The least area of a cold object."),
+      integer_setting("verify.episode_gap_hours", verify.episode_gap_hours, 0, 8784,
+                      "Scenes further apart than this belong to different weather episodes."),
+      integer_setting("verify.episode_hours", verify.episode_hours, 1, 87840,
+                      "A longer episode is cut into equal parts."),
+      integer_setting("verify.draws", verify.draws, 0, 10000,
+                      "Bootstrap draws for each interval; 0 gives none."),
+      times_setting("report.cases", report.cases, "Test times that the report shows as case studies."),
   };
 }
 
 Json values_of(Study study) { return setting_values(declare(study, {})); }
-
-Json values_of(ModelSettings model) { return setting_values(declare(model)); }
 
 Json frozen(const Study& study) {
   Json values = without_unset(values_of(study));
@@ -291,7 +227,7 @@ Study load_study(const fs::path& file, const std::vector<std::string>& overrides
   study.workdir = resolved(base / study.workdir);
   assign_settings(declare(study, base), tree);
   const Json models = study.models.empty() ? tree["models"] : Json{{"dart", nullptr}};
-  for (const auto& [name, settings] : models.items()) study.models[name] = read_model(name, settings);
+  study.models = read_models(models, study.era5.variables, base);
   settle(study, tree);
   return study;
 }

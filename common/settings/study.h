@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/arrays/grid.h"
-#include "common/settings/setting.h"
+#include "common/settings/model_settings.h"
 
 // pipeline.yaml as plain structs. Defaults stand here; meanings and limits stand in study.cpp.
 namespace dart {
@@ -72,40 +72,18 @@ struct SplitSettings {
   int gap_hours = 24;
 };
 
-struct ModelSettings {
-  std::string arch = "dart";
-  std::string grid = "target";
-  std::vector<std::string> inputs{"t500", "t850", "rh700", "w500"};
-  int width = 32;
-  int levels = 0;
-
-  std::string loss = "tiered";
-  double beta = 1.2;
-  double background_weight = 0.5;
-  double sum_weight = 0.4;
-  double background_k = 225;
-  std::vector<double> tiers_k{220, 210};
-  std::vector<double> tier_weights{10, 25};
-
-  std::string sampler = "weighted";
-  double sampler_k = 220;
-  double sampler_floor = 0.1;
-
-  double learning_rate = 1e-4;
-  int halve_rate_every = 0;
-  double weight_decay = 0.01;
-  double clip_norm = 1;
-  int batch_size = 8;
-  int epochs = 50;
-  int patience = 10;
-  double min_gain = 1e-4;
-  std::string precision = "auto";
-  int seed = 0;
-};
-
 struct VerifySettings {
   std::vector<double> thresholds{230, 220, 210};
   double headline = 220;
+  std::vector<double> scales{1, 5, 11, 25, 51, 101};
+  int object_pixels = 16;
+  int episode_gap_hours = 24;
+  int episode_hours = 120;
+  int draws = 1000;
+};
+
+struct ReportSettings {
+  std::vector<Time> cases;
 };
 
 struct Study {
@@ -119,17 +97,16 @@ struct Study {
   NetworkSettings network;
   SplitSettings split;
   std::string device = "auto";
-  std::map<std::string, ModelSettings> models{{"dart", {}}};
+  Models models{{"dart", {}}};
   VerifySettings verify;
+  ReportSettings report;
 };
 
 /// Every setting but the models'. Relative paths start from `base`.
 Settings declare(Study& study, const fs::path& base);
-Settings declare(ModelSettings& model);
 
 /// Resolved values, as records hold them.
 Json values_of(Study study);
-Json values_of(ModelSettings model);
 
 /// The whole study with every default and path resolved, which reads back as a pipeline.yaml.
 Json frozen(const Study& study);

@@ -26,7 +26,8 @@ struct Program {
   int algorithm_version = 1;          ///< raise it when the same inputs would give other outputs
   bool per_item = false;              ///< takes --only and --shard
   bool per_model = false;             ///< takes --model
-  bool runs_network = false;          ///< takes turns with the others that do
+  bool takes_turns =
+      false;  ///< fills the cores or the GPU for long, so a local run starts one such at a time
   std::vector<Option> options;
 };
 

@@ -14,6 +14,12 @@ struct StageFolder {
   std::string_view stage;
   std::string_view folder;  ///< that it writes
   bool per_model = false;
+  bool makes_models = false;
+
+  /// Whether it has work for a model that the stage `maker` makes.
+  [[nodiscard]] bool serves(std::string_view maker) const {
+    return per_model && (!makes_models || stage == maker);
+  }
 };
 
 /// In an order that the DAG allows.
@@ -23,7 +29,8 @@ constexpr auto kStages = std::to_array<StageFolder>({{"catalog", "events"},
                                                      {"manifest", "manifest"},
                                                      {"regrid", "samples"},
                                                      {"normalize", "dataset"},
-                                                     {"train", "models", true},
+                                                     {"train", "models", true, true},
+                                                     {"baseline", "models", true, true},
                                                      {"predict", "predictions", true},
                                                      {"calibrate", "calibration", true},
                                                      {"verify", "scores", true},
@@ -77,6 +84,9 @@ struct Layout {
   }
   [[nodiscard]] fs::path prediction(const std::string& name, std::string_view split, Time time) const {
     return root / "predictions" / name / split / (stamp(time) + ".npy");
+  }
+  [[nodiscard]] fs::path extreme_part(const std::string& name, Time time) const {
+    return prediction(name, "extreme", time);
   }
   [[nodiscard]] fs::path quantile_map(const std::string& name) const {
     return root / "calibration" / name / "quantile_map.csv";

@@ -36,20 +36,33 @@ void Stage::write_in(const fs::path& folder) { workspace_.emplace(folder); }
 
 Workspace& Stage::workspace() { return workspace_ ? *workspace_ : workspace_.emplace(study().workdir); }
 
-std::vector<std::string> Stage::models() {
-  std::vector<std::string> all;
-  for (const auto& [name, settings] : study().models) all.push_back(name);
+bool Stage::selects(const std::string& model) {
+  const auto is_named = [&](const std::string& name) {
+    return std::ranges::count(arguments_.models, name) > 0;
+  };
+  return arguments_.models.empty() || is_named(model) || is_named(study().models.at(model).entry);
+}
+
+std::vector<std::string> Stage::models(std::string_view maker) {
+  std::set<std::string> known;
+  for (const auto& [name, settings] : study().models) known.insert({name, settings.entry});
   for (const std::string& name : arguments_.models) {
-    if (!study().models.contains(name)) {
+    if (!known.contains(name)) {
       throw InputError("--model {}: the study has no such model; it has {}", excerpt(name),
-                       fmt::join(all, ", "));
+                       excerpt(fmt::format("{}", fmt::join(known, ", ")), 400));
     }
   }
-  if (!arguments_.models.empty()) {
-    std::erase_if(all,
-                  [&](const std::string& name) { return std::ranges::count(arguments_.models, name) == 0; });
+  std::vector<std::string> chosen;
+  for (const auto& [name, settings] : study().models) {
+    if (selects(name) && (maker.empty() || settings.maker() == maker)) chosen.push_back(name);
   }
-  return all;
+  if (chosen.empty() && !arguments_.models.empty()) {
+    const std::string other = models().front();
+    throw InputError("--model {}: dart-{} makes that model, not dart-{}", other,
+                     study().models.at(other).maker(), maker);
+  }
+  if (chosen.empty()) inform("the study has no model for this stage");
+  return chosen;
 }
 
 bool Stage::in_shard(Time time) const {
@@ -181,7 +194,7 @@ bool Stage::keeps_download(const std::string& name, const Json& settings) {
 }
 
 std::unique_ptr<NamedLock> Stage::take_turn() {
-  if (!program_.runs_network || environment("DART_TAKE_TURNS").empty()) return nullptr;
+  if (!program_.takes_turns || environment("DART_TAKE_TURNS").empty()) return nullptr;
   return std::make_unique<NamedLock>(workspace().lock_file(), "network");
 }
 
@@ -220,8 +233,7 @@ void Stage::keep_outcome() {
   if (stage == nullptr || !in_study_folder() || outcome_.waits || !fs::exists(layout().root)) return;
   std::vector<std::string> targets;
   for (const auto& [name, settings] : study().models) {
-    if (arguments_.models.empty() || std::ranges::count(arguments_.models, name) > 0)
-      targets.push_back(program_.name + "-" + name);
+    if (selects(name) && stage->serves(settings.maker())) targets.push_back(program_.name + "-" + name);
   }
   // One shard's success says nothing of another's failure.
   if (status() == 0 && (arguments_.shard.count > 1 || !arguments_.only.empty())) return;

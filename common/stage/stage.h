@@ -42,8 +42,9 @@ class Stage {
   /// An earlier stage's artifact, which must exist.
   fs::path input(const fs::path& path) { return require_artifact(study().workdir, path); }
 
-  /// The models that --model names, or all.
-  std::vector<std::string> models();
+  /// The models that --model names, by their own name or their sweep's, or all. With `maker`, those of them
+  /// that this stage makes.
+  std::vector<std::string> models(std::string_view maker = "");
 
   /// Whether --shard takes in the item at this time.
   [[nodiscard]] bool in_shard(Time time) const;
@@ -84,10 +85,11 @@ class Stage {
   /// Stores the settings for replays, and returns their hash. Empty outside a study's work folder.
   std::string store_study();
   [[nodiscard]] bool in_study_folder() const;
+  bool selects(const std::string& model);
   void keep_outcome();
 
-  /// Under a local make, waits until no other stage is running a network: two would fight over the cores or
-  /// the GPU, and fewer threads each would change their results. It comes before any job's lock.
+  /// Under a local make, waits until no other stage that takes turns is running: two would fight over the
+  /// cores or the GPU, and fewer threads each would change their results. It comes before any job's lock.
   std::unique_ptr<NamedLock> take_turn();
   void make_all(const std::string& what, const std::vector<Job>& jobs, int workers);
 

@@ -139,8 +139,10 @@ class Check {
         if (found != target && !pruned) fault(label, "it is not the link to " + target.string());
       }
     }
-    for (const StageFolder& stage : kStages) {
-      for (const std::string& label : archive_.labels_under(stage.folder)) {
+    std::set<std::string_view> folders;
+    for (const StageFolder& stage : kStages) folders.insert(stage.folder);
+    for (const std::string_view folder : folders) {
+      for (const std::string& label : archive_.labels_under(folder)) {
         if (links.contains(label) || archive_.maker_of(label).first != nullptr) continue;
         if (schemas_.kind_of(label).empty() && !label.starts_with("dataset/")) {
           strays_.push_back(label);

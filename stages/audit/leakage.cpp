@@ -35,6 +35,7 @@ SplitOf read_splits(const Archive& archive, Faults& faults) {
 /// The splits that a job may read; empty if it fits nothing.
 std::vector<std::string> allowed_splits(const Record& record) {
   if (record.stage == "normalize" && record.job == "statistics") return {"train"};
+  if (record.stage == "baseline") return {"train"};
   if (record.stage == "train") return {"train", "val"};
   if (record.stage == "calibrate") return {"val"};
   return {};

@@ -75,11 +75,11 @@ std::vector<std::string> command_for(const Archive& archive, const Record& recor
 
 /// A stage writes only in its own folder and records, so links to the others' leave the original untouched.
 void link_other_stages(const Archive& archive, const std::string& stage, const fs::path& scratch) {
-  std::vector<fs::path> shared{"downloads", "records/era5/cds"};
+  std::set<fs::path> shared{"downloads", "records/era5/cds"};
   for (const StageFolder& other : kStages) {
-    if (other.stage != stage) shared.emplace_back(other.folder);
+    if (other.folder != find_stage(stage)->folder) shared.insert(other.folder);
   }
-  if (stage == "report") shared.emplace_back("records/verify");
+  if (stage == "report") shared.insert("records/verify");
   for (const fs::path& folder : shared) {
     if (!fs::exists(archive.path_of(folder))) continue;
     fs::create_directories((scratch / folder).parent_path());

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <mutex>
 
-#include "common/network/model.h"
 #include "common/settings/prerequisites.h"
+#include "stages/predict/forecaster.h"
 
 namespace dart {
 namespace {
@@ -31,10 +31,18 @@ class Predictor {
   /// Scores and calibration are honest only on times that the model has not learnt from.
   void refuse_overlap(const Split& split) const {
     const auto time_of = [&](const char* key) { return parse_time(description_.at(key).get<std::string>()); };
-    if (time_of("last_train_time") >= split.val.front() || time_of("last_val_time") >= split.test.front()) {
+    if (time_of("last_train_time") < split.val.front() && time_of("last_val_time") < split.test.front())
+      return;
+    if (!description_.contains("borrowed")) {
       throw InputError(
-          "'{}' was trained on an earlier split, and has seen times that are now held out; rerun dart-train",
-          name_);
+          "'{}' was trained on an earlier split, and has seen times that are now held out; rerun dart-{}",
+          name_, is_classical(card_.arch) ? "baseline" : "train");
+    }
+    if (description_["borrowed"].at("overlaps")) {
+      throw InputError(
+          "'{}' learnt from part of this region up to {}, so it may have seen the held-out scenes; move this "
+          "study's splits after that",
+          name_, iso(time_of("last_val_time")));
     }
   }
 
@@ -53,38 +61,33 @@ class Predictor {
     }
   }
 
-  Job job(const std::string& folder, Time time, const fs::path& output) {
-    return {.name = folder + "/" + stamp(time),
-            .time = time,
-            .inputs = {stage_.layout().model(name_), stage_.layout().weights(name_), samples_.coarse(time)},
-            .settings = {{"channels", channels_}},
-            .make = [this, time, output](Outputs& out) {
-              out.write_npy(output, forecast(time));
-              out.note("device", model().compute().device.is_cuda() ? "cuda" : "cpu");
-            }};
+  /// `extreme_part` may be empty.
+  Job job(const std::string& folder, Time time, const fs::path& output, const fs::path& extreme_part = {}) {
+    return {
+        .name = folder + "/" + stamp(time),
+        .time = time,
+        .inputs = {stage_.layout().model(name_), stage_.layout().weights(name_), samples_.coarse(time)},
+        .settings = {{"channels", channels_}},
+        .make = [=, this](Outputs& out) {
+          const Forecast forecast =
+              forecaster()(read_inputs(samples_.coarse(time), grids_.coarse_shape(), channels_));
+          if (!std::ranges::all_of(forecast.kelvin.values, [](float value) { return std::isfinite(value); }))
+            throw Error("'{}' gives values that are not finite; train it again", name_);
+          out.write_npy(output, forecast.kelvin);
+          if (!extreme_part.empty() && !forecast.extreme.values.empty())
+            out.write_npy(extreme_part, forecast.extreme);
+          out.note("device", !is_classical(card_.arch) && uses_cuda(stage_.study().device) ? "cuda" : "cpu");
+        }};
   }
 
  private:
-  Array forecast(Time time) {
-    Model& loaded = model();
-    const Array inputs = read_inputs(samples_.coarse(time), grids_.coarse_shape(), channels_);
-    Array kelvin =
-        to_array(loaded.kelvin(to_tensor(inputs, loaded.compute().device).unsqueeze(0)).squeeze(0));
-    if (!std::ranges::all_of(kelvin.values, [](float value) { return std::isfinite(value); })) {
-      throw Error("'{}' gives values that are not finite; rerun dart-train", name_);
-    }
-    return kelvin;
-  }
-
-  Model& model() {
+  const Forecaster& forecaster() {
     const std::scoped_lock lock(loading_);
-    if (model_) return *model_;
-
     // One thread to a sample, so that the bytes do not depend on how many there are.
-    Model made(card_, choose_compute(stage_.study().device, "float32", 1), 0);
-    const fs::path path = stage_.layout().weights(name_);
-    load_tensors(made.weights().all(), Safetensors::parse(MappedFile(path).bytes(), path), path);
-    return model_.emplace(std::move(made));
+    if (!forecaster_)
+      forecaster_ = load_forecaster(card_, stage_.layout().weights(name_),
+                                    choose_compute(stage_.study().device, "float32", 1));
+    return forecaster_;
   }
 
   Stage& stage_;
@@ -95,8 +98,7 @@ class Predictor {
   SampleGrids grids_;
   std::vector<size_t> channels_;
   std::mutex loading_;
-
-  std::optional<Model> model_;
+  Forecaster forecaster_;
 };
 
 void predict_held_out(Stage& stage) {
@@ -112,7 +114,8 @@ void predict_held_out(Stage& stage) {
       if (part == "train") continue;
       const std::string folder = fs::path(name) / part;
       for (const Time time : members)
-        jobs.push_back(predictor.job(folder, time, stage.layout().prediction(name, part, time)));
+        jobs.push_back(predictor.job(folder, time, stage.layout().prediction(name, part, time),
+                                     part == "test" ? stage.layout().extreme_part(name, time) : fs::path()));
       stage.retire_others(jobs, folder);
     }
     stage.run(name, std::move(jobs));
@@ -158,9 +161,10 @@ int main(int argc, char** argv) {
            "Writes each model's forecasts, in kelvin, for the validation and test samples or for a folder.",
        .example = "dart-predict --model dart --samples work/samples --out forecasts",
        .sections = {"device"},
+       .algorithm_version = 2,
        .per_item = true,
        .per_model = true,
-       .runs_network = true,
+       .takes_turns = true,
        .options = {{"--samples", &samples, "Forecast every sample in this folder"},
                    {"--out", &out, "The folder for those forecasts"}}},
       argc, argv, [&](dart::Stage& stage) {

@@ -52,13 +52,14 @@ int run_make(const std::string& goal, int jobs, Variables variables) {
   return worst == 0 && ending != 0 ? kExitFailure : worst;
 }
 
-void check_goal(const std::string& goal, const std::vector<std::string>& models) {
+void check_goal(const std::string& goal, const std::vector<std::string>& models, const Study& study) {
   std::vector<std::string> stages;
   std::vector<std::string> goals{"fetch", "status", "prune", "init"};
   for (const StageFolder& stage : kStages) {
     goals.push_back(stages.emplace_back(stage.stage));
-    for (const std::string& model : stage.per_model ? models : std::vector<std::string>{})
-      goals.push_back(stages.back() + "-" + model);
+    for (const std::string& model : models) {
+      if (stage.serves(study.models.at(model).maker())) goals.push_back(stages.back() + "-" + model);
+    }
   }
   if (std::ranges::count(goals, goal) > 0) return;
   throw InputError("there is no target '{}'; did you mean '{}'? The stages are {}", excerpt(goal),
@@ -94,13 +95,22 @@ std::string why_due(const Target& target, const std::vector<Target>& earlier) {
 
 }  // namespace
 
+std::string makers_of(const Study& study) {
+  std::vector<std::string> words;
+  words.reserve(study.models.size());
+  for (const auto& [name, settings] : study.models)
+    words.push_back(fmt::format("{}:{}", name, settings.maker()));
+  return spaced(words);
+}
+
 Dag::Dag(Stage& stage, const std::string& goal, bool refresh)
     : arguments_(stage.arguments()),
       models_(stage.models()),
+      makers_(makers_of(stage.study())),
       whole_(goal.empty() || goal == "all"),
       goal_(whole_ ? "report" : goal),
       refresh_(refresh) {
-  check_goal(goal_, models_);
+  check_goal(goal_, models_, stage.study());
   goal_flags_ = goal_flags(arguments_, goal_);
 }
 
@@ -110,6 +120,7 @@ Variables Dag::variables(bool dry_run) const {
   return {{"DART_CONFIG", fs::absolute(arguments_.config.empty() ? "pipeline.yaml" : arguments_.config)},
           {"DART_SET", fmt::format("{}", fmt::join(arguments_.overrides, "\n"))},
           {"DART_MODELS", spaced(models_)},
+          {"DART_MAKERS", makers_},
           {"DART_FLAGS", flags + (whole_ ? spaced(goal_flags_) : "")},
           {"DART_FETCH_FLAGS", refresh_ ? "--refresh" : ""},
           {"DART_TARGET_FLAGS", whole_ ? "" : spaced(goal_flags_)}};
@@ -160,8 +171,8 @@ std::vector<Target> Dag::plan(const std::set<std::string>& unsettled) const {
 
 std::vector<std::string> Dag::flags_of(const Target& target) const {
   const bool fetches = target.name == "era5" || target.name == "himawari";
-  const bool is_goal =
-      whole_ || goal_ == target.name || goal_ == target.stage() || (goal_ == "fetch" && fetches);
+  const bool is_goal = whole_ || goal_ == target.name || goal_ == target.stage() ||
+                       (goal_ == "train" && target.stage() == "baseline") || (goal_ == "fetch" && fetches);
   std::vector<std::string> flags = is_goal ? goal_flags_ : std::vector<std::string>{};
   if (refresh_ && fetches) flags.emplace_back("--refresh");
   return flags;

@@ -20,6 +20,9 @@ struct Target {
   [[nodiscard]] std::string model() const { return name == stage() ? "" : name.substr(stage().size() + 1); }
 };
 
+/// MODEL:STAGE for each model of the study, which tells Makefile.pipeline what makes it.
+std::string makers_of(const Study& study);
+
 /// Makefile.pipeline, for one study and one goal.
 class Dag {
  public:
@@ -53,6 +56,7 @@ class Dag {
 
   Arguments arguments_;
   std::vector<std::string> models_;
+  std::string makers_;
   bool whole_;
   std::string goal_;
   bool refresh_;

@@ -18,6 +18,7 @@ std::string state_of(Stage& stage, const Dag& dag) {
   if (study.era5.uses("files")) places.insert(places.end(), study.era5.path.begin(), study.era5.path.end());
   if (study.himawari.uses("files"))
     places.insert(places.end(), study.himawari.path.begin(), study.himawari.path.end());
+  for (const auto& [name, model] : study.models) places.push_back(model.borrow);
   for (const auto& entry : fs::directory_iterator(study.workdir)) {
     if (entry.path().filename() != "cache" && entry.path().filename() != "slurm") places.push_back(entry);
   }
@@ -55,7 +56,7 @@ void estimate(const Study& study, const Layout& layout, const std::vector<Target
   double files = 9 * events;
   double jobs = 2 * events;
   for (const Target& target : targets) {
-    if (target.stage() != "train") continue;
+    if (target.stage() != "predict") continue;
     const ModelSettings& model = study.models.at(target.model());
     const double parameters = 43.3 * std::pow(model.width << model.levels, 2);
     bytes += held_out * map + 5 * sizeof(float) * parameters;  // a checkpoint is four times the weights

@@ -78,6 +78,8 @@ void run(Stage& stage, const RunOptions& options) {
     prune(stage, Dag(stage, "train", false));
   } else if (options.target == "models") {
     fmt::print("{}\n", fmt::join(stage.models(), "\n"));
+  } else if (options.target == "makers") {
+    fmt::print("{}\n", makers_of(stage.study()));
   } else if (options.target == "schema") {
     fmt::print("{}", json_text(study_schema()));
   } else if (options.target == "settings") {
@@ -99,17 +101,18 @@ int main(int argc, char** argv) {
        .sections = {"workdir"},
        .per_item = true,
        .per_model = true,
-       .options = {{"target", &options.target,
-                    "A stage: catalog, era5, himawari, manifest, regrid, normalize, train, predict, "
-                    "calibrate, verify or report. "
-                    "Or fetch (both downloads), status, init (write a pipeline.yaml), prune (free disk), or "
-                    "models, settings "
-                    "or schema (print those)"},
-                   {"--refresh", &options.refresh, "Ask again for data that were absent or preliminary"},
-                   {"--rehash", &options.rehash, "Read every file again, and repair what dart-audit found"},
-                   {"--slurm", &options.slurm, "Submit the stale stages to Slurm, and return"},
-                   {"--site", &options.site,
-                    "The cluster's profile (default: DART_SITE, or ~/.config/dart/site.yaml)"},
-                   {"--json", &options.json, "Print the status as JSON"}}},
+       .options =
+           {{"target", &options.target,
+             "A stage: catalog, era5, himawari, manifest, regrid, normalize, train, baseline, predict, "
+             "calibrate, verify or report. "
+             "Or fetch (both downloads), status, init (write a pipeline.yaml), prune (free disk), or "
+             "models, makers, settings "
+             "or schema (print those)"},
+            {"--refresh", &options.refresh, "Ask again for data that were absent or preliminary"},
+            {"--rehash", &options.rehash, "Read every file again, and repair what dart-audit found"},
+            {"--slurm", &options.slurm, "Submit the stale stages to Slurm, and return"},
+            {"--site", &options.site,
+             "The cluster's profile (default: DART_SITE, or ~/.config/dart/site.yaml)"},
+            {"--json", &options.json, "Print the status as JSON"}}},
       argc, argv, [&](dart::Stage& stage) { dart::run(stage, options); });
 }

@@ -13,8 +13,9 @@ void check_target(Stage& stage, const Target& target) {
       !stage.arguments().dry_run) {
     find_cds_account(study.era5);
   }
-  if (target.stage() == "train")
-    find_inputs(target.model(), study.models.at(target.model()).inputs, study.era5.variables);
+  if (target.stage() != "train" && target.stage() != "baseline") return;
+  const ModelSettings& model = study.models.at(target.model());
+  if (model.borrow.empty()) find_inputs(target.model(), model.inputs, study.era5.variables);
 }
 
 }  // namespace

@@ -171,7 +171,7 @@ submit() {
       // aftercorr needs two arrays with the same indices.
       const SlurmJob& before = *std::ranges::find(jobs, job.after.front(), &SlurmJob::stage);
       const bool task_by_task =
-          job.per_model() && before.per_model() &&
+          job.per_model() && before.per_model() && job.after.size() == 1 &&
           std::ranges::equal(std::views::keys(job.tasks), std::views::keys(before.tasks));
       dependency = fmt::format(R"( --dependency="{}:${}")", task_by_task ? "aftercorr" : "afterok",
                                fmt::join(job.after, ":$"));

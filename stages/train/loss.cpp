@@ -1,32 +1,93 @@
 #include "stages/train/loss.h"
 
+#include <ATen/ops/conv2d.h>
+#include <ATen/ops/tensor.h>
+
 #include <map>
 
 namespace dart {
+namespace {
 
-LossSums dart_loss(const at::Tensor& parts, const at::Tensor& kelvin, const ModelSettings& settings,
-                   const ModelCard& card) {
-  const at::Tensor present = kelvin.eq(kelvin).to(at::kFloat);
-  const at::Tensor truth = kelvin.nan_to_num(card.target_mean);
-  const at::Tensor background = truth.clamp_min(settings.background_k);
+/// Each pixel's weight: `scale` times that of its tier, if the loss has tiers.
+at::Tensor tier_weights(const at::Tensor& kelvin, const ModelSettings& settings, double scale) {
+  const at::Tensor weights = kelvin.new_full(kelvin.sizes(), scale);
+  // Warmest first, so that a pixel ends with the weight of its coldest tier.
+  std::map<double, double, std::greater<>> tiers;
+  for (size_t tier = 0; settings.has_tiers() && tier < settings.tiers_k.size(); ++tier)
+    tiers[settings.tiers_k[tier]] = settings.tier_weights[tier];
+  for (const auto& [limit_k, weight] : tiers) weights.masked_fill_(kelvin.le(limit_k), scale * weight);
+  return weights;
+}
+
+at::Tensor decomposed_errors(const at::Tensor& parts, const at::Tensor& kelvin, const ModelSettings& settings,
+                             const ModelCard& card) {
+  const at::Tensor background = kelvin.clamp_min(settings.background_k);
   const std::vector<at::Tensor> predicted = parts.unbind(1);
   const at::Tensor background_error =
       predicted[0].sub(background.sub(card.target_mean).div_(card.target_std));
-  const at::Tensor extreme_error = predicted[1].sub(truth.sub(background).div_(card.target_std));
+  const at::Tensor extreme_error = predicted[1].sub(kelvin.sub(background).div_(card.target_std));
+  return extreme_error.square()
+      .mul(tier_weights(kelvin, settings, settings.beta))
+      .add(background_error.square(), settings.background_weight)
+      .add(background_error.add(extreme_error).square(), settings.sum_weight);
+}
 
-  const at::Tensor extreme_weight = truth.new_full(truth.sizes(), settings.beta);
-  if (settings.loss == "tiered" || settings.loss == "aggressive") {
-    // Warmest first, so that a pixel ends with the weight of its coldest tier.
-    std::map<double, double, std::greater<>> tiers;
-    for (size_t tier = 0; tier < settings.tiers_k.size(); ++tier)
-      tiers[settings.tiers_k[tier]] = settings.tier_weights[tier];
-    for (const auto& [limit_k, weight] : tiers)
-      extreme_weight.masked_fill_(truth.le(limit_k), settings.beta * weight);
+/// Maps (1, N, H, W) through a kernel, padded with zeros. Scenes stand as channels, which the depthwise
+/// kernels vectorise over.
+at::Tensor filtered(const at::Tensor& maps, const at::Tensor& kernel) {
+  const int64_t count = maps.size(1);
+  return at::conv2d(maps, kernel.expand({count, 1, -1, -1}).contiguous(), {}, 1,
+                    {kernel.size(0) / 2, kernel.size(1) / 2}, 1, count);
+}
+
+at::Tensor ssim(const at::Tensor& one, const at::Tensor& other) {
+  constexpr int64_t kWindow = 11;
+  constexpr double kMeanFloor = 0.01 * 0.01;
+  constexpr double kVarianceFloor = 0.03 * 0.03;
+  const at::Tensor box = one.new_full({1, kWindow}, 1.0 / kWindow);
+  const auto local_mean = [&](const at::Tensor& maps) { return filtered(filtered(maps, box), box.t()); };
+  const at::Tensor mean = local_mean(one);
+  const at::Tensor other_mean = local_mean(other);
+  const at::Tensor product = mean.mul(other_mean);
+  const at::Tensor squares = other_mean.square().addcmul(mean, mean);
+  const at::Tensor covariance = local_mean(one.mul(other)).sub(product);
+  const at::Tensor variances = local_mean(other.square().addcmul(one, one)).sub(squares);
+  return product.add(kMeanFloor / 2)
+      .mul(covariance.add(kVarianceFloor / 2))
+      .mul(4)
+      .div(squares.add(kMeanFloor).mul(variances.add(kVarianceFloor)));
+}
+
+/// Both are normalised, and 0 where the truth is missing, as they are beyond the edges.
+at::Tensor structural_errors(at::Tensor forecast, at::Tensor truth, const ModelSettings& settings) {
+  for (at::Tensor* maps : {&forecast, &truth})
+    *maps = maps->unsqueeze(0).contiguous(at::MemoryFormat::ChannelsLast);
+  const at::Tensor error = forecast.sub(truth);
+  const at::Tensor across = at::tensor({-1.0F, 0.0F, 1.0F, -2.0F, 0.0F, 2.0F, -1.0F, 0.0F, 1.0F})
+                                .view({3, 3})
+                                .to(error.device(), at::kFloat, true);
+  return error.square()
+      .mul(1 - settings.ssim_weight - settings.gradient_weight)
+      .add(filtered(error, across).abs().add(filtered(error, across.t()).abs()), settings.gradient_weight)
+      .sub(ssim(forecast, truth).sub(1), settings.ssim_weight)
+      .squeeze(0);
+}
+
+}  // namespace
+
+LossSums loss_of(const at::Tensor& parts, const at::Tensor& kelvin, const ModelSettings& settings,
+                 const ModelCard& card) {
+  const at::Tensor present = kelvin.eq(kelvin).to(at::kFloat);
+  const at::Tensor truth = kelvin.nan_to_num(card.target_mean);
+  const auto normalised = [&] { return truth.sub(card.target_mean).div_(card.target_std); };
+  at::Tensor errors;
+  if (settings.loss == "structural") {
+    errors = structural_errors(parts.sum(1).mul(present), normalised(), settings);
+  } else if (parts.size(1) == 2) {
+    errors = decomposed_errors(parts, truth, settings, card);
+  } else {
+    errors = parts.squeeze(1).sub(normalised()).square().mul(tier_weights(truth, settings, 1));
   }
-  const at::Tensor errors = extreme_error.square()
-                                .mul(extreme_weight)
-                                .add(background_error.square(), settings.background_weight)
-                                .add(background_error.add(extreme_error).square(), settings.sum_weight);
   return {errors.mul(present).sum(), present.sum()};
 }
 

@@ -2,7 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "common/network/model_card.h"
+#include "common/dataset/model_card.h"
 
 namespace dart {
 
@@ -14,8 +14,8 @@ struct LossSums {
   [[nodiscard]] at::Tensor mean() const { return weighted_errors.div(pixels.clamp_min(1)); }
 };
 
-/// DART's loss of its two normalised parts, (N, 2, H, W), against the truth in kelvin, (N, H, W).
-LossSums dart_loss(const at::Tensor& parts, const at::Tensor& kelvin, const ModelSettings& settings,
-                   const ModelCard& card);
+/// The loss of a network's normalised parts, (N, P, H, W), against the truth in kelvin, (N, H, W).
+LossSums loss_of(const at::Tensor& parts, const at::Tensor& kelvin, const ModelSettings& settings,
+                 const ModelCard& card);
 
 }  // namespace dart

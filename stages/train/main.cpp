@@ -1,4 +1,5 @@
 #include "common/settings/prerequisites.h"
+#include "stages/train/borrow.h"
 #include "stages/train/trainer.h"
 
 namespace dart {
@@ -15,27 +16,10 @@ struct Plan {
 Plan plan_training(Stage& stage, const std::string& name) {
   const ModelSettings& settings = stage.study().models.at(name);
   const SampleGrids grids = read_sample_grids(stage);
-  const Statistics statistics = read_json(stage.input(stage.layout().stats()));
   Plan plan{name,
             settings,
             {stage.layout().samples(), grids, find_inputs(name, settings.inputs, grids.channels)},
-            {settings.arch,
-             settings.grid,
-             settings.width,
-             settings.levels,
-             settings.inputs,
-             {},
-             {},
-             statistics.target_mean,
-             statistics.target_std,
-             grids.coarse,
-             grids.target}};
-  for (const size_t channel : find_inputs(name, settings.inputs, statistics.channels)) {
-    plan.card.mean.push_back(statistics.mean.at(channel));
-    plan.card.std.push_back(statistics.std.at(channel));
-  }
-  if (statistics.target_std == 0)
-    throw InputError("every training pixel is {} K, so there is nothing to learn", statistics.target_mean);
+            new_card(stage, name)};
   const Shape shape = (settings.grid == "coarse" ? grids.coarse : grids.target).shape();
   if ((shape[0] >> settings.levels) * (shape[1] >> settings.levels) < 2) {
     throw InputError(
@@ -83,15 +67,8 @@ void train_model(Stage& stage, const Plan& plan, const Split& split, const Check
   Json description = card;
   description.update({{"parameters", model.weights().parameter_count()},
                       {"best_epoch", history.best_epoch},
-                      {"val_loss", history.epochs[history.best_epoch - 1].val_loss},
-                      {"last_train_time", iso(split.train.back())},
-                      {"last_val_time", iso(split.val.back())},
-                      {"settings", values_of(settings)}});
-  out.write_json(layout.model(name), description);
-  out.write(layout.weights(name),
-            to_safetensors(trainer.best_weights(),
-                           {{"format", "pt"}, {"format_version", std::to_string(kFormatVersion)}})
-                .bytes());
+                      {"val_loss", history.epochs[history.best_epoch - 1].val_loss}});
+  write_model(stage, name, split, description, to_safetensors(trainer.best_weights(), {}), out);
   out.write(layout.history(name), history.csv());
   out.note("device", compute.device.is_cuda() ? "cuda" : "cpu");
   out.note("compute", compute.describe());
@@ -112,26 +89,21 @@ void write_probe(Stage& stage, const Plan& plan, std::vector<Time> times, const 
 
 void train(Stage& stage, const std::string& probe_file) {
   if (!stage.arguments().dry_run) uses_cuda(stage.study().device);
-  const Layout layout = stage.layout();
-  const std::vector<std::string> names = stage.models();
+  const std::vector<std::string> names = stage.models("train");
   if (!probe_file.empty() && names.size() != 1)
     throw InputError("--probe takes one model; name it with --model");
   const Split split = read_split(stage);
   for (const std::string& name : names) {
+    if (!stage.study().models.at(name).borrow.empty()) {
+      stage.run(name, borrowing_job(stage, name));
+      continue;
+    }
     const Plan plan = plan_training(stage, name);
     if (!probe_file.empty()) {
       if (!stage.arguments().dry_run) write_probe(stage, plan, split.train, probe_file);
       return;
     }
-    Job job{.name = name,
-            .inputs = {layout.stats(), layout.samples().grids()},
-            .settings = values_of(plan.settings)};
-    // Not split.csv itself: new test samples are no reason to train again.
-    job.settings["samples"] = {{"train", split.train.size()}, {"val", split.val.size()}};
-    for (const auto* times : {&split.train, &split.val}) {
-      for (const Time time : *times)
-        job.inputs.insert(job.inputs.end(), {layout.samples().coarse(time), layout.samples().target(time)});
-    }
+    Job job = fitting_job(stage, name, split);
     job.make = [&](Outputs& out) { train_model(stage, plan, split, checkpoint_of(stage, job), out); };
     stage.run(name, job);
     if (stage.status() == kExitTryLater) return;
@@ -145,11 +117,11 @@ int main(int argc, char** argv) {
   std::string probe;
   return dart::run_stage(
       {.name = "train",
-       .summary = "Trains each model, on CUDA where there is one, and resumes from its checkpoint.",
+       .summary = "Trains each network, on CUDA where there is one, and resumes from its checkpoint.",
        .example = "dart-train --model dart --set models.dart.epochs=10",
        .sections = {"device", "models"},
        .per_model = true,
-       .runs_network = true,
+       .takes_turns = true,
        .options = {{"--probe", &probe,
                     "Write the first step's inputs, outputs, loss and gradients to this safetensors file, "
                     "and stop"}}},

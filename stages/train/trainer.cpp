@@ -112,7 +112,7 @@ double Trainer::train_epoch(const Examples& train, const Checkpoint& checkpoint)
     const at::Tensor& batch = batches[done];
     const at::Tensor parts = model_.parts(train.coarse.index_select(0, batch), Layers::Mode::kTrain);
     const at::Tensor loss =
-        dart_loss(parts, train.kelvin.index_select(0, batch), settings_, model_.card()).mean();
+        loss_of(parts, train.kelvin.index_select(0, batch), settings_, model_.card()).mean();
     loss.backward();
     optimiser_.step(rate);
     loss_sum_.add_(loss.detach(), static_cast<double>(batch.size(0)));
@@ -140,7 +140,7 @@ double Trainer::validate(const Examples& val) {
   const LossSums total{zero.clone(), zero.clone()};
   for (size_t batch = 0; batch < coarse.size(); ++batch) {
     const LossSums sums =
-        dart_loss(model_.parts(coarse[batch], Layers::Mode::kInfer), kelvin[batch], settings_, model_.card());
+        loss_of(model_.parts(coarse[batch], Layers::Mode::kInfer), kelvin[batch], settings_, model_.card());
     total.weighted_errors.add_(sums.weighted_errors);
     total.pixels.add_(sums.pixels);
   }
@@ -172,7 +172,7 @@ Tensors Trainer::probe(const Examples& batch) {
   Tensors all{{"coarse", batch.coarse}, {"kelvin", batch.kelvin}};
   add_with_prefix(all, "before.", copies_of(model_.weights().all()));
   all["parts"] = model_.parts(batch.coarse, Layers::Mode::kTrain);
-  all["loss"] = dart_loss(all["parts"], batch.kelvin, settings_, model_.card()).mean();
+  all["loss"] = loss_of(all["parts"], batch.kelvin, settings_, model_.card()).mean();
   all["loss"].backward();
   for (const auto& [name, tensor] : model_.weights().parameters)
     all["gradient." + name] = tensor.grad().clone();

@@ -11,6 +11,8 @@ dependencies:
   - satpy
   - pyresample
   - scores
+  - scikit-learn
+  - scikit-image
   - pytorch=2.*=cpu*
   - safetensors
   - cdsapi

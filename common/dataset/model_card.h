@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "common/arrays/safetensors.h"
 #include "common/dataset/dataset.h"
 
 namespace dart {
@@ -11,7 +12,7 @@ namespace dart {
 struct ModelCard {
   std::string arch;
   std::string grid;  ///< where the network runs: target or coarse
-  int width = 0;
+  int width = 0;     ///< 0 for a classical method
   int levels = 0;
   std::vector<std::string> inputs;
   std::vector<double> mean;  ///< of each input
@@ -25,5 +26,15 @@ struct ModelCard {
 // NOLINTNEXTLINE: the library's macro
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelCard, arch, grid, width, levels, inputs, mean, std, target_mean,
                                    target_std, coarse_grid, target_grid)
+
+/// From a model's settings and the study's data set.
+ModelCard new_card(Stage& stage, const std::string& name);
+
+/// The job that fits a model to the training and validation samples of `seen`, still without its function.
+Job fitting_job(Stage& stage, const std::string& name, const Split& seen);
+
+/// Writes weights.safetensors, and model.json from the card and whatever else `description` holds.
+void write_model(Stage& stage, const std::string& name, const Split& seen, Json description,
+                 Safetensors weights, Outputs& out);
 
 }  // namespace dart

@@ -1,0 +1,56 @@
+#include "common/dataset/model_card.h"
+
+#include "common/settings/prerequisites.h"
+
+namespace dart {
+
+ModelCard new_card(Stage& stage, const std::string& name) {
+  const ModelSettings& settings = stage.study().models.at(name);
+  const SampleGrids grids = read_sample_grids(stage);
+  const Statistics statistics = read_json(stage.input(stage.layout().stats()));
+  if (statistics.target_std == 0)
+    throw InputError("every training pixel is {} K, so there is nothing to learn", statistics.target_mean);
+  ModelCard card{.arch = settings.arch,
+                 .grid = "target",
+                 .inputs = settings.inputs,
+                 .target_mean = statistics.target_mean,
+                 .target_std = statistics.target_std,
+                 .coarse_grid = grids.coarse,
+                 .target_grid = grids.target};
+  if (!is_classical(settings.arch)) {
+    card.grid = settings.grid;
+    card.width = settings.width;
+    card.levels = settings.levels;
+  }
+  for (const size_t channel : find_inputs(name, settings.inputs, statistics.channels)) {
+    card.mean.push_back(statistics.mean.at(channel));
+    card.std.push_back(statistics.std.at(channel));
+  }
+  return card;
+}
+
+Job fitting_job(Stage& stage, const std::string& name, const Split& seen) {
+  const Layout layout = stage.layout();
+  Job job{.name = name,
+          .inputs = {layout.stats(), layout.samples().grids()},
+          .settings = values_of(stage.study().models.at(name))};
+  // Not split.csv itself: new test samples are no reason to fit again.
+  job.settings["samples"] = {{"train", seen.train.size()}, {"val", seen.val.size()}};
+  for (const auto* times : {&seen.train, &seen.val}) {
+    for (const Time time : *times)
+      job.inputs.insert(job.inputs.end(), {layout.samples().coarse(time), layout.samples().target(time)});
+  }
+  return job;
+}
+
+void write_model(Stage& stage, const std::string& name, const Split& seen, Json description,
+                 Safetensors weights, Outputs& out) {
+  description.update({{"last_train_time", iso(seen.train.back())},
+                      {"last_val_time", iso((seen.val.empty() ? seen.train : seen.val).back())},
+                      {"settings", values_of(stage.study().models.at(name))}});
+  weights.metadata = {{"format", "pt"}, {"format_version", std::to_string(kFormatVersion)}};
+  out.write_json(stage.layout().model(name), std::move(description));
+  out.write(stage.layout().weights(name), weights.bytes());
+}
+
+}  // namespace dart

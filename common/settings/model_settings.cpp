@@ -1,0 +1,223 @@
+#include "common/settings/model_settings.h"
+
+#include <algorithm>
+
+#include "common/core/text.h"
+#include "common/settings/sweep.h"
+
+namespace dart {
+namespace {
+
+Setting declare_arch(ModelSettings& model) {
+  return choice_setting(
+      "arch", model.arch,
+      {"dart", "unet", "attention-unet", "resnet-unet", "light-cnn", "mos", "forest", "svr", "bicubic"},
+      "A network: `dart`, `unet`, `attention-unet`, `resnet-unet` or `light-cnn`. Or a classical method: "
+      "`mos`, `forest`, `svr` or `bicubic`.");
+}
+
+Settings declare_basics(ModelSettings& model) {
+  return {
+      declare_arch(model),
+      names_setting(
+          "inputs", model.inputs, {},
+          "The predictors it reads, from `era5.variables`. All of those, for any architecture but `dart`."),
+      integer_setting("seed", model.seed, 0, 2000000000,
+                      "Seeds every random choice: first weights, samples and members.")};
+}
+
+Settings declare_network(ModelSettings& model) {
+  return {
+      choice_setting("grid", model.grid, {"target", "coarse"},
+                     "Where a network runs: `target`, as in the paper, or `coarse`, on the ERA5 grid."),
+      integer_setting(
+          "width", model.width, 1, 512,
+          "Channels of the first level; each level doubles them. 64 for a U-Net on the target grid."),
+      integer_setting("levels", model.levels, 0, 8,
+                      "Halvings of the grid. 0 means 2 on the coarse grid, and on the target grid 4 for "
+                      "`dart` and 3 for the others."),
+      choice_setting("loss", model.loss, {"tiered", "mse", "aggressive", "conservative", "structural"},
+                     "`tiered` (the paper's `aggressive`) or `mse` (its `conservative`), on DART's extreme "
+                     "decoder or on another network's one output. Or `structural`: MSE, SSIM and Sobel "
+                     "gradients, the default of the other networks."),
+      numbers_setting("tiers_k", model.tiers_k, kColdest, kWarmest,
+                      "Upper bounds of the tiered loss, in kelvin."),
+      numbers_setting("tier_weights", model.tier_weights, 0, 1e6,
+                      "Their weights. A pixel takes that of its coldest tier, or 1."),
+      choice_setting("sampler", model.sampler, {"weighted", "uniform"},
+                     "`weighted` draws with replacement, favouring cold scenes; `uniform` shuffles, and is "
+                     "the default of the other networks."),
+      number_setting("sampler_k", model.sampler_k, kColdest, kWarmest,
+                     "A scene's weight is the floor plus its share of pixels at or below this."),
+      number_setting("sampler_floor", model.sampler_floor, 1e-6, 1000,
+                     "The weight of a scene with no cold pixel."),
+      number_setting("learning_rate", model.learning_rate, 0, 1e30, "AdamW's rate."),
+      integer_setting("halve_rate_every", model.halve_rate_every, 0, 100000,
+                      "Epochs between halvings of the rate; 0 keeps it."),
+      number_setting("weight_decay", model.weight_decay, 0, 10, "AdamW's weight decay."),
+      number_setting("clip_norm", model.clip_norm, 1e-6, 1e6, "The gradient's norm is clipped to this."),
+      integer_setting("batch_size", model.batch_size, 1, 4096, "Samples in a step."),
+      integer_setting(
+          "epochs", model.epochs, 1, 100000,
+          "The most epochs; 25 for the other networks. Raising it continues from the checkpoint."),
+      integer_setting("patience", model.patience, 1, 100000,
+                      "Stop after this many epochs without a gain; 7 for the other networks."),
+      number_setting("min_gain", model.min_gain, 0, 1e6, "The least fall in validation loss that is a gain."),
+      choice_setting("precision", model.precision, {"auto", "float32", "bfloat16"},
+                     "Of training: `float32`, mixed `bfloat16`, or `auto` for the latter on CUDA only."),
+  };
+}
+
+Settings declare_decomposition(ModelSettings& model) {
+  return {
+      number_setting("beta", model.beta, 0, 1000, "Weight of DART's extreme decoder's loss."),
+      number_setting("background_weight", model.background_weight, 0, 1000,
+                     "Weight of the background decoder's loss."),
+      number_setting("sum_weight", model.sum_weight, 0, 1000, "Weight of the loss on their sum."),
+      number_setting("background_k", model.background_k, kColdest, kWarmest,
+                     "The background is the truth, held no colder than this."),
+  };
+}
+
+Settings declare_structural_loss(ModelSettings& model) {
+  return {number_setting("ssim_weight", model.ssim_weight, 0, 0.5,
+                         "Weight of 1 - SSIM in the `structural` loss. MSE takes what the two leave of 1."),
+          number_setting("gradient_weight", model.gradient_weight, 0, 0.5,
+                         "Weight of the Sobel gradients' error in it.")};
+}
+
+Settings declare_forest(ForestSettings& forest) {
+  return {integer_setting("forest.trees", forest.trees, 1, 10000, "Trees of the random forest."),
+          integer_setting("forest.depth", forest.depth, 1, 30, "Their greatest depth."),
+          integer_setting("forest.least_leaf", forest.least_leaf, 1, 1000000, "The fewest pixels in a leaf."),
+          integer_setting("forest.pixels", forest.pixels, 100, 5000000,
+                          "Training pixels, equally from 20 quantile bins of the target.")};
+}
+
+Settings declare_svr(SvrSettings& svr) {
+  return {
+      integer_setting(
+          "svr.pixels", svr.pixels, 30, 100000,
+          "Training pixels of the SVR. Fitting grows with their square, and forecasting with their number."),
+      numbers_setting("svr.c", svr.c, 1e-6, 1e6,
+                      "Costs to try. Three-fold cross-validation picks among all combinations."),
+      numbers_setting("svr.epsilon", svr.epsilon, 0, 10,
+                      "Widths of the tube to try, in deviations of the target."),
+      numbers_setting("svr.gamma", svr.gamma, 0, 1000,
+                      "Kernel coefficients to try. 0 means 1 / (features x variance).")};
+}
+
+Setting declare_borrow(ModelSettings& model, const fs::path& base) {
+  return path_setting("borrow", model.borrow, base,
+                      "The folder of a model that another study trained, to be calibrated and scored on this "
+                      "one's region. It takes no other setting.");
+}
+
+Settings joined(std::initializer_list<Settings> lists) {
+  Settings all;
+  for (const Settings& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+Settings declare_all(ModelSettings& model, const fs::path& base) {
+  return joined({declare_basics(model),
+                 {declare_sweep(), declare_borrow(model, base)},
+                 declare_network(model),
+                 declare_decomposition(model),
+                 declare_structural_loss(model),
+                 declare_forest(model.forest),
+                 declare_svr(model.svr)});
+}
+
+/// The paper trains its other architectures in another way than DART.
+ModelSettings defaults_for(const ModelSettings& typed, const std::vector<std::string>& predictors) {
+  ModelSettings model;
+  if (typed.arch == "dart") return model;
+  model.inputs = predictors;
+  model.width = typed.arch == "light-cnn" || typed.grid == "coarse" ? 32 : 64;
+  model.loss = "structural";
+  model.sampler = "uniform";
+  model.epochs = 25;
+  model.patience = 7;
+  return model;
+}
+
+ModelSettings read_model(const std::string& entry, const Json& tree,
+                         const std::vector<std::string>& predictors, const fs::path& base) {
+  ModelSettings model;
+  assign_settings(declare_all(model, base), tree, "models." + entry + ".");
+  model = defaults_for(model, predictors);
+  assign_settings(declare_all(model, base), tree);
+  model.entry = entry;
+  if (model.levels == 0) model.levels = model.grid == "coarse" ? 2 : (model.arch == "dart" ? 4 : 3);
+  if (!model.borrow.empty() && tree.size() > 1)
+    throw InputError("models.{}: a borrowed model comes as it was trained; set nothing but `borrow`", entry);
+  if (model.tiers_k.size() != model.tier_weights.size()) {
+    throw InputError("models.{}: {} tiers_k but {} tier_weights; give one weight for each tier", entry,
+                     model.tiers_k.size(), model.tier_weights.size());
+  }
+  constexpr int kWidestLayer = 4096;
+  if (model.width * (1 << model.levels) > kWidestLayer) {
+    throw InputError("models.{}: width {} doubles over {} levels past the limit of {} channels; lower one",
+                     entry, model.width, model.levels, kWidestLayer);
+  }
+  return model;
+}
+
+/// Names reach make, shells and paths, so they hold nothing that any of those would read.
+void check_model_name(const std::string& name) {
+  constexpr size_t kLongest = 120;
+  if (name.empty() || name.size() > kLongest || name.find_first_not_of(kNameLetters) != std::string::npos ||
+      name.find_first_of("_.-") == 0) {
+    throw InputError(
+        "models: '{}' is not a valid name; use up to {} of A-Z, a-z, 0-9, '-', '_' and '.', starting with a "
+        "letter or digit",
+        excerpt(name), kLongest);
+  }
+}
+
+}  // namespace
+
+bool is_classical(std::string_view arch) {
+  return arch == "mos" || arch == "forest" || arch == "svr" || arch == "bicubic";
+}
+
+std::string_view ModelSettings::maker() const { return is_classical(arch) ? "baseline" : "train"; }
+
+Settings declare(ModelSettings& model) { return declare_all(model, {}); }
+
+Json values_of(ModelSettings model) {
+  if (!model.borrow.empty()) return setting_values({declare_borrow(model, {})});
+  const auto when = [](bool used, const Settings& settings) { return used ? settings : Settings(); };
+  const bool network = !is_classical(model.arch);
+  return setting_values(
+      joined({declare_basics(model), when(network, declare_network(model)),
+              when(model.arch == "dart" && model.loss != "structural", declare_decomposition(model)),
+              when(network && model.loss == "structural", declare_structural_loss(model)),
+              when(model.arch == "forest", declare_forest(model.forest)),
+              when(model.arch == "svr", declare_svr(model.svr))}));
+}
+
+Models read_models(const Json& section, const std::vector<std::string>& predictors, const fs::path& base) {
+  Models models;
+  for (const auto& [entry, tree] : section.items()) {
+    check_model_name(entry);
+    std::map<Json, std::string> names;  // by their settings
+    for (const auto& [name, settings] : expand_sweep(entry, tree)) {
+      const ModelSettings model = read_model(entry, settings, predictors, base);
+      check_model_name(name);
+      if (const auto [twin, is_new] = names.emplace(values_of(model), name); !is_new) {
+        throw InputError(
+            "models.{}.sweep: {} and {} are one model; a value is listed twice, or a key has no effect on it",
+            entry, twin->second, name);
+      }
+      if (!models.emplace(name, model).second || (name != entry && section.contains(name)))
+        throw InputError("models: two models would be called '{}'; rename one", name);
+    }
+    if (models.size() > kMostModels)
+      throw InputError("models: over the limit of {} models in a study", kMostModels);
+  }
+  return models;
+}
+
+}  // namespace dart

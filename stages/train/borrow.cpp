@@ -1,0 +1,67 @@
+#include "stages/train/borrow.h"
+
+#include <cmath>
+
+#include "common/settings/prerequisites.h"
+
+namespace dart {
+namespace {
+
+double spacing(const Grid& grid) {
+  return grid.latitudes.size() < 2 ? 0 : grid.latitudes[0] - grid.latitudes[1];
+}
+
+bool overlap(const Box& one, const Box& other) {
+  const double apart = std::abs(std::remainder((one.west + one.east - other.west - other.east) / 2, 360));
+  return one.south < other.north && other.south < one.north &&
+         apart < (one.east - one.west + other.east - other.west) / 2;
+}
+
+void check_fit(const std::string& name, const ModelCard& card, const SampleGrids& grids) {
+  find_inputs(name, card.inputs, grids.channels);
+  if (card.arch == "mos" && card.target_grid != grids.target)
+    throw InputError("models.{}.borrow: MOS has a fit for each pixel of its own region, and serves no other",
+                     name);
+  for (const auto& [theirs, ours] : {std::pair{spacing(card.coarse_grid), spacing(grids.coarse)},
+                                     {spacing(card.target_grid), spacing(grids.target)}}) {
+    if (std::abs(theirs - ours) > kSamePlace)
+      throw InputError(
+          "models.{}.borrow: it learnt on a grid of {:g} degrees, and this study's is {:g}; use the same "
+          "steps",
+          name, theirs, ours);
+  }
+  const Shape shape = (card.grid == "coarse" ? grids.coarse : grids.target).shape();
+  if (std::min(shape[0], shape[1]) >> card.levels == 0)
+    throw InputError("models.{}.borrow: this study's grid is too small for its {} levels; widen the region",
+                     name, card.levels);
+}
+
+}  // namespace
+
+Job borrowing_job(Stage& stage, const std::string& name) {
+  const Layout layout = stage.layout();
+  const fs::path folder = stage.study().models.at(name).borrow;
+  const fs::path card_file = folder / layout.model(name).filename();
+  const fs::path weights_file = folder / layout.weights(name).filename();
+  if (!fs::exists(card_file) || !fs::exists(weights_file))
+    throw InputError("models.{}.borrow: {} is not a trained model's folder, like work/models/dart", name,
+                     folder);
+  const SampleGrids grids = read_sample_grids(stage);
+  Json description = read_json(card_file);
+  const ModelCard card = description;
+  check_fit(name, card, grids);
+
+  // Only where it has seen some of this region can it have seen these scenes.
+  const Grid home = description.value("/borrowed/grid"_json_pointer, card.target_grid);
+  description.update(
+      {{"coarse_grid", grids.coarse},
+       {"target_grid", grids.target},
+       {"borrowed", {{"grid", home}, {"overlaps", overlap(home.bounds(), grids.target.bounds())}}}});
+  return {
+      .name = name, .inputs = {card_file, weights_file, layout.samples().grids()}, .make = [=](Outputs& out) {
+        out.write_json(layout.model(name), description);
+        out.write(layout.weights(name), MappedFile(weights_file).bytes());
+      }};
+}
+
+}  // namespace dart
