@@ -12,7 +12,7 @@ mkdir -p "$bundle"/deps/{include,lib} "$(dirname "$archive")"
 cp -r CMakeLists.txt Makefile.pipeline pipeline.yaml cmake common data-schema stages "$bundle"
 cp tests/peers/{dart_torch,gpu_check}.py "$bundle"
 cp scripts/gpu-node.sh "$bundle/run"
-cp -rL "$environment"/include/{CLI,fmt,nlohmann,openssl,xtensor,xtl,yaml-cpp} "$bundle/deps/include"
+cp -rL "$environment"/include/{CLI,eigen3,fmt,nlohmann,openssl,xtensor,xtl,yaml-cpp} "$bundle/deps/include"
 cp -P "$environment"/lib/lib{crypto,fmt,stdc++,yaml-cpp}.so* "$bundle/deps/lib"
 
 tar -czf "$archive" -C "$scratch" dart-gpu-bundle

@@ -65,4 +65,19 @@ std::vector<CsvRow> read_csv(const fs::path& path, const std::vector<std::string
   return rows;
 }
 
+std::map<std::string, std::vector<double>> read_csv_numbers(const fs::path& path) {
+  const std::string text = read_file(path);
+  const auto lines = split(trim(text), "\n");
+  std::map<std::string, std::vector<double>> columns;
+  std::vector<std::vector<double>*> in_order;
+  for (const std::string& name : csv_cells(lines[0])) in_order.push_back(&columns[name]);
+  for (const std::string_view line : std::span(lines).subspan(1)) {
+    auto cells = split(line, ",");
+    cells.resize(in_order.size());
+    for (size_t column = 0; column < cells.size(); ++column)
+      in_order[column]->push_back(parse_number(cells[column]).value_or(NAN));
+  }
+  return columns;
+}
+
 }  // namespace dart

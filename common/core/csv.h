@@ -33,4 +33,7 @@ using CsvRow = std::map<std::string, std::string>;
 /// Reads a table that a stage wrote, by column name. It must have the `required` columns.
 std::vector<CsvRow> read_csv(const fs::path& path, const std::vector<std::string>& required);
 
+/// Reads a table of numbers that a stage wrote, as columns. An empty cell is NaN.
+std::map<std::string, std::vector<double>> read_csv_numbers(const fs::path& path);
+
 }  // namespace dart

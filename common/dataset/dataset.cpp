@@ -50,6 +50,17 @@ Array read_inputs(const fs::path& coarse, const Shape& shape, const std::vector<
   return inputs;
 }
 
+size_t count_members(const fs::path& prediction) {
+  const Shape shape = NpyFile(prediction).shape();
+  return shape.size() == 3 ? shape[0] : 1;
+}
+
+Array read_members(const fs::path& prediction, size_t members, const Shape& shape) {
+  Array stack({members, shape[0], shape[1]});
+  NpyFile(prediction, members == 1 ? shape : stack.shape).read(0, stack.values);
+  return stack;
+}
+
 std::vector<std::string> read_data_notes(Stage& stage) {
   const std::string text = stage.study().note + "\n" + read_file(stage.input(stage.layout().notes()));
   std::vector<std::string> notes;

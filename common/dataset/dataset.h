@@ -57,6 +57,12 @@ SampleGrids read_sample_grids(Stage& stage);
 /// These channels of a sample's coarse fields, which must have the given shape: (C, h, w).
 Array read_inputs(const fs::path& coarse, const Shape& shape, const std::vector<size_t>& channels);
 
+/// Of a stored prediction: 1 for a single forecast.
+size_t count_members(const fs::path& prediction);
+
+/// A stored prediction of that many members on a grid of this shape, as (M, H, W).
+Array read_members(const fs::path& prediction, size_t members, const Shape& shape);
+
 /// The remarks that must stand beside any score: the study's note, and those of its source files.
 std::vector<std::string> read_data_notes(Stage& stage);
 

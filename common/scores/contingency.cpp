@@ -8,10 +8,6 @@
 namespace dart {
 namespace {
 
-double ratio(double numerator, double denominator) {
-  return denominator == 0 ? kUndefined : numerator / denominator;
-}
-
 /// Calls `formula` with hits a, false alarms b, misses c and correct negatives d.
 template <auto formula>
 double score(const Contingency& table) {
@@ -19,29 +15,33 @@ double score(const Contingency& table) {
                  static_cast<double>(table.misses), static_cast<double>(table.correct_negatives));
 }
 
-double csi(double a, double b, double c, double /*d*/) { return ratio(a, a + b + c); }
-double pod(double a, double /*b*/, double c, double /*d*/) { return ratio(a, a + c); }
-double far(double a, double b, double /*c*/, double /*d*/) { return ratio(b, a + b); }
-double bias(double a, double b, double c, double /*d*/) { return ratio(a + b, a + c); }
+double csi(double a, double b, double c, double /*d*/) { return ratio_of(a, a + b + c); }
+double pod(double a, double /*b*/, double c, double /*d*/) { return ratio_of(a, a + c); }
+double far(double a, double b, double /*c*/, double /*d*/) { return ratio_of(b, a + b); }
+double bias(double a, double b, double c, double /*d*/) { return ratio_of(a + b, a + c); }
 
 /// (a - r) / (a + b + c - r) with r = (a + b)(a + c) / n, multiplied through by n so that no skill is exactly
 /// 0.
 double ets(double a, double b, double c, double d) {
-  return ratio(a * d - b * c, a * d - b * c + (b + c) * (a + b + c + d));
+  return ratio_of(a * d - b * c, a * d - b * c + (b + c) * (a + b + c + d));
 }
 
 double hss(double a, double b, double c, double d) {
-  return ratio(2 * (a * d - b * c), (a + c) * (c + d) + (a + b) * (b + d));
+  return ratio_of(2 * (a * d - b * c), (a + c) * (c + d) + (a + b) * (b + d));
 }
 
 }  // namespace
 
-const std::array<EventMetric, 6> kEventMetrics{{{"csi", score<csi>},
-                                                {"ets", score<ets>},
-                                                {"hss", score<hss>},
-                                                {"pod", score<pod>},
-                                                {"far", score<far>},
-                                                {"bias", score<bias>}}};
+double ratio_of(double numerator, double denominator) {
+  return denominator == 0 ? kUndefined : numerator / denominator;
+}
+
+const std::array<EventMetric, 6> kEventMetrics{{{"csi", score<csi>, 0, 1},
+                                                {"ets", score<ets>, -1.0 / 3, 1},
+                                                {"hss", score<hss>, -1, 1},
+                                                {"pod", score<pod>, 0, 1},
+                                                {"far", score<far>, 0, 1},
+                                                {"bias", score<bias>, 0, HUGE_VAL}}};
 
 DART_VECTORISED void Contingency::add(std::span<const float> forecast, std::span<const float> observed,
                                       double threshold_k) {
@@ -70,28 +70,6 @@ void Contingency::merge(const Contingency& other) {
   misses += other.misses;
   correct_negatives += other.correct_negatives;
 }
-
-void SquaredError::add(std::span<const float> forecast, std::span<const float> observed) {
-  const float* predicted = forecast.data();
-  const float* actual = observed.data();
-  double squares = 0;
-  int present = 0;
-#pragma omp simd reduction(+ : squares, present) simdlen(8)
-  for (size_t pixel = 0; pixel < observed.size(); ++pixel) {
-    const float difference = predicted[pixel] - actual[pixel];
-    const double error = std::isnan(difference) ? 0.0F : difference;
-    squares += error * error;
-    present += std::isnan(difference) ? 0 : 1;
-  }
-  merge({squares, present});
-}
-
-void SquaredError::merge(const SquaredError& other) {
-  sum += other.sum;
-  count += other.count;
-}
-
-double SquaredError::rmse() const { return std::sqrt(ratio(sum, static_cast<double>(count))); }
 
 double cold_share(std::span<const float> kelvin, double threshold_k) {
   Contingency table;

@@ -8,6 +8,9 @@
 // An event is a pixel at or below a threshold. A pixel that is missing on either side counts nowhere.
 namespace dart {
 
+/// NaN where the denominator is zero.
+double ratio_of(double numerator, double denominator);
+
 struct Contingency {
   int64_t hits = 0;
   int64_t false_alarms = 0;
@@ -24,20 +27,12 @@ struct Contingency {
 struct EventMetric {
   std::string_view name;
   double (*of)(const Contingency&);
+  double least;
+  double most;
 };
 
 /// csi, ets, hss, pod, far and bias.
 extern const std::array<EventMetric, 6> kEventMetrics;
-
-struct SquaredError {
-  double sum = 0;
-  int64_t count = 0;
-
-  void add(std::span<const float> forecast, std::span<const float> observed);
-  void merge(const SquaredError& other);
-
-  [[nodiscard]] double rmse() const;
-};
 
 /// The share, from 0 to 1, of present pixels that are events; 0 if none is present.
 double cold_share(std::span<const float> kelvin, double threshold_k);

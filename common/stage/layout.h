@@ -69,6 +69,7 @@ struct Layout {
   [[nodiscard]] fs::path stats() const { return root / "dataset/stats.json"; }
   [[nodiscard]] fs::path split() const { return root / "dataset/split.csv"; }
   [[nodiscard]] fs::path climatology() const { return root / "dataset/climatology.npy"; }
+  [[nodiscard]] fs::path cover() const { return root / "dataset/cover.csv"; }
   [[nodiscard]] fs::path rarity() const { return root / "dataset/rarity.csv"; }
   [[nodiscard]] fs::path model(const std::string& name) const {
     return root / "models" / name / "model.json";
@@ -90,6 +91,9 @@ struct Layout {
   }
   [[nodiscard]] fs::path quantile_map(const std::string& name) const {
     return root / "calibration" / name / "quantile_map.csv";
+  }
+  [[nodiscard]] fs::path ensemble_calibration(const std::string& name) const {
+    return root / "calibration" / name / "ensemble.json";
   }
   [[nodiscard]] fs::path climatology_map(const std::string& name) const {
     return root / "calibration" / name / "climatology_map.csv";

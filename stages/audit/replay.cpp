@@ -63,7 +63,7 @@ std::vector<std::string> command_for(const Archive& archive, const Record& recor
                                  device_of(record) == "cuda" ? "device=auto" : "device=cpu"};
   if (find_stage(record.stage)->per_model)
     words.insert(words.end(), {"--model", *fs::path(record.job).begin()});
-  if (record.stage == "verify") {
+  if (record.stage == "verify" && !record.rest["settings"].at("metrics").empty()) {
     words.insert(
         words.end(),
         {"--metrics",

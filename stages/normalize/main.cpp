@@ -1,4 +1,5 @@
 #include "common/arrays/npy.h"
+#include "common/core/csv.h"
 #include "common/core/parallel.h"
 #include "common/dataset/events.h"
 #include "common/scores/contingency.h"
@@ -14,6 +15,7 @@ void write_split(Stage& stage, const SampleGrids& grids, const Split& split, Out
   const SampleFolder samples = layout.samples();
   const std::vector<double>& thresholds = stage.study().verify.thresholds;
   std::vector<Rarity> rarity;
+  CsvWriter cover({"timestamp", "split", "threshold_k", "percent"});
   for (const auto& part : split.parts()) {
     const std::vector<Time>& members = part.second;
     std::vector<std::vector<float>> percents(thresholds.size(), std::vector<float>(members.size()));
@@ -25,6 +27,9 @@ void write_split(Stage& stage, const SampleGrids& grids, const Split& split, Out
     });
     for (size_t level = 0; level < thresholds.size(); ++level) {
       rarity.push_back(measure_rarity(part.first, thresholds[level], percents[level]));
+      for (size_t index = 0; index < members.size(); ++index)
+        cover.add({iso(members[index]), part.first, csv_number(thresholds[level]),
+                   fmt::to_string(percents[level][index])});
     }
     const fs::path folder = layout.split().parent_path() / part.first;
     for (const Time time : members) {
@@ -34,6 +39,7 @@ void write_split(Stage& stage, const SampleGrids& grids, const Split& split, Out
     }
   }
   out.write(layout.split(), split_csv(split));
+  out.write(layout.cover(), cover.text());
   out.write(layout.rarity(), rarity_csv(rarity));
   inform("{} train, {} val from {}, {} test from {}, {} in gaps\n{}", split.train.size(), split.val.size(),
          iso(split.val.front()), split.test.size(), iso(split.test.front()), split.gap.size(),
@@ -72,6 +78,7 @@ int main(int argc, char** argv) {
        .summary = "Splits the samples by time, and measures the training statistics and how rare "
                   "cold pixels are.",
        .example = "dart-normalize --set split.test=2023-01-01",
-       .sections = {"split", "verify"}},
+       .sections = {"split", "verify"},
+       .algorithm_version = 2},
       argc, argv, dart::normalize);
 }

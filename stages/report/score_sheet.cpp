@@ -1,55 +1,73 @@
 #include "stages/report/score_sheet.h"
 
-#include <cmath>
-
-#include "common/arrays/array.h"
-#include "common/core/csv.h"
+#include "common/core/error.h"
 #include "common/core/text.h"
-#include "common/scores/contingency.h"
 
 namespace dart {
+namespace {
 
-ScoreSheet::ScoreSheet(std::string name, const fs::path& folder) : name_(std::move(name)) {
+Value value_in(const CsvRow& row) {
+  return {number_in(row, "value"), {number_in(row, "ci_low"), number_in(row, "ci_high")}};
+}
+
+std::vector<Point> points_in(const std::vector<CsvRow>& rows, const Query& query,
+                             const std::string& stratum) {
+  const std::string threshold = csv_number(query.threshold_k);
+  std::vector<Point> points;
+  for (const CsvRow& row : rows) {
+    if (row.at("metric") != query.metric || row.at("variant") != query.variant ||
+        row.at("reference") != query.reference || row.at("threshold_k") != threshold)
+      continue;
+    if (!stratum.empty() && row.at("stratum") != stratum) continue;
+    const Value y = value_in(row);
+    points.push_back(
+        {number_in(row, stratum.empty() ? "x" : "group"), y.value, y.interval.low, y.interval.high});
+  }
+  return points;
+}
+
+}  // namespace
+
+double number_in(const CsvRow& row, const std::string& column) {
+  return parse_number(row.at(column)).value_or(kUndefined);
+}
+
+ScoreSheet::ScoreSheet(std::string name, fs::path folder)
+    : name_(std::move(name)), folder_(std::move(folder)) {
   for (const char* file : {"scores.csv", "references.csv"}) {
-    for (CsvRow& row :
-         read_csv(folder / file, {"variant", "cohort", "aggregate", "threshold_k", "metric", "value"})) {
-      values_[{row["reference"], row["variant"], row["cohort"], row["aggregate"], row["threshold_k"],
-               row["metric"]}] = parse_number(row["value"]).value_or(kUndefined);
+    for (CsvRow& row : read_csv(folder_ / file, {"variant", "cohort", "aggregate", "threshold_k", "metric",
+                                                 "value", "ci_low", "ci_high"})) {
+      scores_[fmt::format("{},{},{},{},{},{}", row["reference"], row["variant"], row["cohort"],
+                          row["aggregate"], row["threshold_k"], row["metric"])] = value_in(row);
     }
   }
+  draws_ = read_csv_numbers(folder_ / "draws.csv");
 }
 
-double ScoreSheet::value(const std::string& reference, const std::string& variant, const View& view,
-                         const std::string& metric) const {
-  const auto found = values_.find({reference, variant, view.cohort, view.aggregate,
-                                   metric == "rmse" ? "" : csv_number(view.threshold_k), metric});
-  return found == values_.end() ? kUndefined : found->second;
+Value ScoreSheet::score(const Query& query) const {
+  const auto found =
+      scores_.find(fmt::format("{},{},{},{},{},{}", query.reference, query.variant, query.cohort,
+                               query.aggregate, csv_number(query.threshold_k), query.metric));
+  return found == scores_.end() ? Value() : found->second;
 }
 
-Json table_rows(const std::vector<ScoreSheet>& sheets, const View& view) {
-  Json rows = Json::array();
-  const auto add = [&](const ScoreSheet& sheet, const std::string& label, const std::string& reference,
-                       const std::string& variant) {
-    Json cells;
-    for (const EventMetric& metric : kEventMetrics)
-      cells.push_back(printed(sheet.value(reference, variant, view, std::string(metric.name))));
-    cells.push_back(printed(sheet.value(reference, variant, view, "rmse"), 2));
-    rows.push_back({{"label", label},
-                    {"variant", variant},
-                    {"kind", reference.empty() ? variant : "reference"},
-                    {"cells", cells}});
-  };
-  for (const ScoreSheet& sheet : sheets) {
-    for (const char* variant : {"calibrated", "raw"}) add(sheet, sheet.name(), "", variant);
-  }
-  for (const char* variant : {"calibrated", "raw"})
-    add(sheets.front(), "Training climatology", "climatology", variant);
-  add(sheets.front(), "Every pixel cold", "every_pixel_cold", "raw");
-  return rows;
+std::vector<double> ScoreSheet::draws(const Query& query) const {
+  const auto found = draws_.find(fmt::format(
+      "{}.{}.{}", query.reference.empty() ? "forecast" : query.reference, query.variant, query.metric));
+  return found == draws_.end() ? std::vector<double>() : found->second;
 }
 
-std::string printed(double score, int decimals) {
-  return std::isnan(score) ? "–" : fmt::format("{:.{}f}", score, decimals);
+const std::vector<CsvRow>& ScoreSheet::table(const std::string& file) const {
+  if (!tables_.contains(file)) tables_[file] = read_csv(folder_ / file, {});
+  return tables_[file];
+}
+
+std::vector<Point> ScoreSheet::curve(const Query& query) const {
+  return points_in(table("curves.csv"), query, "");
+}
+
+std::vector<Point> ScoreSheet::strata(const std::string& stratum, const Query& query) const {
+  return points_in(table("strata.csv"), query, stratum);
 }
 
 }  // namespace dart

@@ -4,41 +4,54 @@
 #include <string>
 #include <vector>
 
-#include "common/core/json.h"
+#include "common/core/csv.h"
+#include "common/figures/chart.h"
+#include "common/scores/bootstrap.h"
 
 namespace dart {
 
-/// Which scores of a forecast.
-struct View {
+/// Which score of a model.
+struct Query {
+  std::string metric;
+  double threshold_k = kUndefined;
+  std::string variant = "calibrated";
+  std::string reference;  ///< empty for the model itself
   std::string cohort = "all";
   std::string aggregate = "pooled";
-  double threshold_k = 0;
 };
 
-/// One model's scores.csv and references.csv.
+/// NaN for what is undefined, or was not computed.
+struct Value {
+  double value = kUndefined;
+  Interval interval;
+  double seed_deviation = kUndefined;
+};
+
+/// What dart-verify wrote for one model.
 class ScoreSheet {
  public:
-  ScoreSheet(std::string name, const fs::path& folder);
+  ScoreSheet() = default;
+  ScoreSheet(std::string name, fs::path folder);
 
   [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] Value score(const Query& query) const;
 
-  /// `reference` is empty for the model itself. NaN if it is undefined or was not computed.
-  [[nodiscard]] double value(const std::string& reference, const std::string& variant, const View& view,
-                             const std::string& metric) const;
+  /// Of a headline score; empty if there are none.
+  [[nodiscard]] std::vector<double> draws(const Query& query) const;
 
-  [[nodiscard]] double calibrated_csi(double threshold_k) const {
-    return value("", "calibrated", {.threshold_k = threshold_k}, "csi");
-  }
+  /// These read their files only when asked, since few models are drawn.
+  [[nodiscard]] std::vector<Point> curve(const Query& query) const;
+  [[nodiscard]] std::vector<Point> strata(const std::string& stratum, const Query& query) const;
+  [[nodiscard]] const std::vector<CsvRow>& table(const std::string& file) const;
 
  private:
   std::string name_;
-  std::map<std::vector<std::string>, double> values_;
+  fs::path folder_;
+  std::map<std::string, Value> scores_;
+  std::map<std::string, std::vector<double>> draws_;
+  mutable std::map<std::string, std::vector<CsvRow>> tables_;
 };
 
-/// The rows of one table on the page: each model, and then the references.
-Json table_rows(const std::vector<ScoreSheet>& sheets, const View& view);
-
-/// A score as the page prints it.
-std::string printed(double score, int decimals = 3);
+double number_in(const CsvRow& row, const std::string& column);
 
 }  // namespace dart

@@ -1,5 +1,6 @@
 #include "common/core/random.h"
 #include "common/dataset/events.h"
+#include "common/dataset/study_folder.h"
 #include "stages/synth/disk_painter.h"
 #include "stages/synth/netcdf_files.h"
 
@@ -43,6 +44,7 @@ era5: {{source: files, path: era5, margin: {}}}
 himawari: {{source: files, path: himawari, band: {}}}
 models:
   dart-coarse: {{arch: dart, grid: coarse, learning_rate: 0.001, epochs: 8}}
+  mos: {{arch: mos}}
 )",
                      north, south, west, east, study.region.step, iso(*events.begin()), iso(*events.rbegin()),
                      study.era5.margin, study.himawari.band);
@@ -73,15 +75,9 @@ void write_image(const Study& study, Time time, int seed, DiskPainter& painter, 
 void synthesize(Stage& stage, const SynthOptions& options) {
   stage.stand_alone();
   const Study& study = stage.study();
-  const fs::path root = resolved(options.out);
-  if (fs::exists(root) && !fs::is_empty(root) && !fs::exists(root / "records/synth")) {
-    throw InputError("--out {}: it holds other files, which could be overwritten; name a new or empty folder",
-                     root);
-  }
   const std::set<Time> events = event_times(options);
   DiskPainter painter(study.region.box, options.busy);
-  stage.write_in(root);
-  if (!stage.arguments().dry_run) fs::create_directories(root / "records/synth");
+  const fs::path root = claim_study_folder(stage, options.out);
 
   const Json shape{{"seed", options.seed},
                    {"region", region_json(study.region)},
@@ -104,16 +100,7 @@ void synthesize(Stage& stage, const SynthOptions& options) {
                       write_era5(study, month.second, options.seed, root / "era5", out);
                     }});
   }
-  // People edit this file, so it is written anew only for another archive.
-  const Job configuration{.name = "study", .settings = whole, .make = [&](Outputs& out) {
-                            out.write(root / "pipeline.yaml", study_file(study, events));
-                          }};
-  const Json before = stage.ledger().record(configuration.name);
-  jobs.push_back(configuration);
-  stage.retire_others(jobs);
-  if (!before.is_null() && before["settings"] == whole && fs::exists(root / "pipeline.yaml")) jobs.pop_back();
-  stage.run("synthetic archive", std::move(jobs));
-  inform("next: dart-run --config {}", (root / "pipeline.yaml").string());
+  write_study_folder(stage, "synthetic archive", std::move(jobs), study_file(study, events));
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ namespace dart {
 namespace {
 
 constexpr double kMostPixels = 1e8;  // in a scene
+constexpr size_t kMostMembers = 1000;
 constexpr size_t kMostScenes = 1'000'000;
 
 /// One of the two files.
@@ -55,9 +56,16 @@ Source open_source(const fs::path& path, const std::string& variable) {
     source.npy = std::make_shared<const NpyFile>(path);
   }
   const Shape& shape = source.shape();
-  if (shape.size() < 2 || shape.size() > 3 || std::ranges::count(shape, 0) > 0) {
-    throw InputError("{} has the shape {}; give (scenes, rows, columns), or one scene", path, shape);
+  if (shape.size() < 2 || shape.size() > 4 || std::ranges::count(shape, 0) > 0) {
+    throw InputError(
+        "{} has the shape {}; give (scenes, rows, columns), (scenes, members, rows, columns) or one scene",
+        path, shape);
   }
+  if (shape.size() == 4 &&
+      (shape[1] > kMostMembers ||
+       static_cast<double>(element_count({shape[1], shape[2], shape[3]})) > 4 * kMostPixels))
+    throw InputError("{}: its shape {} is over the limit of {} members, or of {:.0f} values in a scene", path,
+                     shape, kMostMembers, 4 * kMostPixels);
   if (static_cast<double>(shape.back()) * static_cast<double>(shape[shape.size() - 2]) > kMostPixels ||
       shape[0] > kMostScenes) {
     throw InputError("{}: its shape {} is over the limit of {} scenes of {:.0f} pixels", path, shape,
@@ -80,49 +88,55 @@ Array in_kelvin(Array map, const fs::path& path) {
 
 SceneStack by_position(const Source& source) {
   const Shape& shape = source.shape();
-  SceneStack stack{.comment = source.comment()};
-  for (size_t scene = 0; scene < (shape.size() == 3 ? shape[0] : 1); ++scene)
-    stack.names.push_back(std::to_string(scene));
-  stack.read = [source](size_t scene) {
+  const size_t members = shape.size() == 4 ? shape[1] : 1;
+  const auto read = [source, members](size_t scene) {
     Shape start(source.shape().size(), 0);
     Shape count = source.shape();
-    Array map(Shape(count.end() - 2, count.end()));
-    if (count.size() == 3) {
+    Array maps(Shape(count.end() - (members > 1 ? 3 : 2), count.end()));
+    if (count.size() > 2) {
       start[0] = scene;
       count[0] = 1;
     }
     if (source.npy) {
-      source.npy->read(scene * map.values.size(), map.values);
+      source.npy->read(scene * maps.values.size(), maps.values);
     } else {
-      map.values = source.netcdf->read<float>(*source.data, start, count);
+      maps.values = source.netcdf->read<float>(*source.data, start, count);
     }
-    return in_kelvin(std::move(map), source.path);
+    return in_kelvin(std::move(maps), source.path);
   };
-  return stack;
+  return {shape.size() > 2 ? shape[0] : 1, members, read, source.comment()};
 }
 
-std::map<Time, Field> fields_by_time(const Source& source, const Box& world) {
+/// Each time's members.
+using Fields = std::map<Time, std::vector<Field>>;
+
+Fields fields_by_time(const Source& source, const Box& world) {
   const FieldFilter filter{world,
                            [&](const FieldSource& found) { return found.variable == source.data->name; },
                            [](const auto&, const auto&) { return true; }};
-  std::map<Time, Field> fields;
+  Fields fields;
   for (const Field& field : scan_netcdf(FieldFile::at(source.path), filter)) {
     const Time time = field.key.time.value_or(Time{});
-    if (!fields.emplace(time, field).second)
+    if (std::ranges::any_of(fields[time],
+                            [&](const Field& other) { return other.key.member == field.key.member; }))
       throw InputError("{} has {} twice; keep one", source.path, iso(time));
+    fields[time].push_back(field);
   }
   return fields;
 }
 
-SceneStack by_time(const Source& source, const std::map<Time, Field>& fields,
-                   const std::vector<Time>& times) {
-  SceneStack stack{{},
-                   [fields, times, path = source.path](size_t scene) {
-                     return in_kelvin(fields.at(times[scene]).read(), path);
-                   },
-                   source.comment()};
-  for (const Time time : times) stack.names.push_back(iso(time));
-  return stack;
+SceneStack by_time(const Source& source, const Fields& fields, const std::vector<Time>& times) {
+  const auto read = [fields, times, path = source.path](size_t scene) {
+    const std::vector<Field>& members = fields.at(times[scene]);
+    Array maps = members.front().read();
+    for (const Field& member : std::span(members).subspan(1)) {
+      const Array map = member.read();
+      maps.values.insert(maps.values.end(), map.values.begin(), map.values.end());
+    }
+    if (members.size() > 1) maps.shape.insert(maps.shape.begin(), members.size());
+    return in_kelvin(std::move(maps), path);
+  };
+  return {times.size(), fields.begin()->second.size(), read, source.comment()};
 }
 
 std::vector<Time> common_times(const Source& forecast, const Source& observed) {
@@ -141,7 +155,7 @@ std::vector<Time> common_times(const Source& forecast, const Source& observed) {
 
 /// For a file with times but no latitudes and longitudes.
 SceneStack by_time_alone(const Source& source, const std::vector<Time>& times) {
-  if (source.shape().size() == 3 &&
+  if (source.shape().size() > 2 &&
       source.coordinates.time->dimensions != std::vector{source.data->dimensions[0]}) {
     throw InputError("{}: time must be the first axis of '{}'", source.path, source.data->name);
   }
@@ -151,12 +165,9 @@ SceneStack by_time_alone(const Source& source, const std::vector<Time>& times) {
       throw InputError("{} has {} twice; keep one", source.path, iso(*time));
     ++index;
   }
-  SceneStack stack{{},
-                   [index_of, times, read = by_position(source).read](size_t scene) {
-                     return read(index_of.at(times[scene]));
-                   },
-                   source.comment()};
-  for (const Time time : times) stack.names.push_back(iso(time));
+  SceneStack stack = by_position(source);
+  stack.count = times.size();
+  stack.read = [index_of, times, read = stack.read](size_t scene) { return read(index_of.at(times[scene])); };
   return stack;
 }
 
@@ -167,14 +178,14 @@ PairedFiles by_coordinates(const Source& forecast, const Source& observed) {
   const auto forecasts = fields_by_time(forecast, world);
   const auto observations = fields_by_time(observed, world);
   const std::vector<Time> times = common_times(forecast, observed);
-  const Grid& one = forecasts.begin()->second.source->cut->grid;
-  const Grid& other = observations.begin()->second.source->cut->grid;
+  const Grid& one = forecasts.begin()->second.front().source->cut->grid;
+  const Grid& other = observations.begin()->second.front().source->cut->grid;
   if (one.shape() != other.shape() || !one.covers(other.bounds()) || !other.covers(one.bounds())) {
     throw InputError("{} ({} on {}) and {} ({} on {}) are on different grids; regrid one", forecast.path,
                      one.shape(), one.bounds().describe(), observed.path, other.shape(),
                      other.bounds().describe());
   }
-  return {by_time(forecast, forecasts, times), by_time(observed, observations, times)};
+  return {by_time(forecast, forecasts, times), by_time(observed, observations, times), times};
 }
 
 /// Where both files name their axes, position must not contradict them.
@@ -203,6 +214,7 @@ PairedFiles pair_files(const fs::path& forecast_path, const fs::path& observed_p
                        const std::string& variable) {
   const Source forecast = open_source(forecast_path, variable);
   const Source observed = open_source(observed_path, variable);
+
   const auto is_named = [&](const Source& source) {
     return source.data != nullptr && source.data->name == variable;
   };
@@ -213,14 +225,15 @@ PairedFiles pair_files(const fs::path& forecast_path, const fs::path& observed_p
   const auto scene_shape = [](const Source& source) {
     return Shape(source.shape().end() - 2, source.shape().end());
   };
-  if (timed ? scene_shape(forecast) != scene_shape(observed) : forecast.shape() != observed.shape()) {
+  if (scene_shape(forecast) != scene_shape(observed) ||
+      (!timed && by_position(forecast).count != by_position(observed).count)) {
     throw InputError("{} has the shape {} and {} has {}; they must match", forecast_path, forecast.shape(),
                      observed_path, observed.shape());
   }
   check_same_axes(forecast, observed);
   if (!timed) return {by_position(forecast), by_position(observed)};
   const std::vector<Time> times = common_times(forecast, observed);
-  return {by_time_alone(forecast, times), by_time_alone(observed, times)};
+  return {by_time_alone(forecast, times), by_time_alone(observed, times), times};
 }
 
 }  // namespace dart

@@ -6,12 +6,15 @@
 
 #include "common/arrays/array.h"
 #include "common/core/file.h"
+#include "common/core/time.h"
 
 namespace dart {
 
-/// A file's scenes, each (H, W) kelvin and read when asked for, from any thread.
+/// A file's scenes, each (H, W) kelvin or (M, H, W) for an ensemble, and read when asked for, from any
+/// thread.
 struct SceneStack {
-  std::vector<std::string> names;
+  size_t count = 0;
+  size_t members = 1;
   std::function<Array(size_t)> read;
   std::string comment;
 };
@@ -19,6 +22,7 @@ struct SceneStack {
 struct PairedFiles {
   SceneStack forecast;
   SceneStack observed;
+  std::vector<Time> times;  ///< in order; empty if either file has none
 };
 
 /// Opens NPY or NetCDF files so that their scenes correspond: by time and place where both have coordinates,

@@ -1,170 +1,197 @@
 #include "stages/verify/score_tables.h"
 
-#include <cmath>
-
 #include "common/core/csv.h"
-#include "common/core/text.h"
+#include "common/core/parallel.h"
 
 namespace dart {
 namespace {
 
 using Cells = std::vector<std::string>;
+using Estimates = std::vector<Estimate>;
 
-/// One metric at one threshold.
-struct Measure {
-  std::string metric;
-  double threshold_k;
-  std::function<double(const Tally&)> of;
+/// One tally's estimates of the metrics that were asked for.
+struct Result {
+  const Series* series;
+  const Tally* tally;
+  std::string cohort;     ///< or the stratum
+  std::string aggregate;  ///< or its group
+  Estimates estimates;
+
+  [[nodiscard]] bool is_stratum() const { return cohort != "all" && cohort != "paper"; }
+  [[nodiscard]] bool is_headline() const { return cohort == "all" && aggregate == "pooled"; }
 };
 
-std::vector<Measure> measures_of(const Verification& verification) {
-  std::vector<Measure> measures;
-  const std::vector<double>& thresholds = verification.settings.thresholds;
-  for (size_t level = 0; level < thresholds.size(); ++level) {
-    for (const EventMetric& metric : kEventMetrics) {
-      measures.push_back({std::string(metric.name), thresholds[level],
-                          [&metric, level](const Tally& tally) { return metric.of(tally.tables[level]); }});
+std::vector<Result> estimate_all(const Verification& verification) {
+  std::vector<Result> results;
+  for (const Series& series : verification.series) {
+    for (const char* aggregate : {"pooled", "scene_mean"})
+      results.push_back({&series, &series.all, "all", aggregate});
+    for (const char* aggregate : {"pooled", "scene_mean"})
+      results.push_back({&series, &series.paper, "paper", aggregate});
+    for (const auto& [group, tally] : series.strata) {
+      if (series.reference != "climatology" || series.variant != "raw")
+        results.push_back({&series, &tally, group.first, std::to_string(group.second)});
     }
   }
-  measures.push_back({"rmse", kUndefined, [](const Tally& tally) { return tally.error.rmse(); }});
-  std::erase_if(measures,
-                [&](const Measure& measure) { return !verification.metrics.contains(measure.metric); });
-  return measures;
+  const Bootstrap bootstrap(verification.scenes.block_count(), verification.scope.settings.draws);
+  parallel_for(results.size(), verification.threads, [&](size_t index) {
+    Result& result = results[index];
+    result.estimates = result.aggregate == "scene_mean" ? result.tally->scene_means(bootstrap)
+                                                        : result.tally->pooled(bootstrap);
+    std::erase_if(result.estimates, [&](const Estimate& one) {
+      return !verification.choice.wants(one.metric) || (!std::isnan(one.x) && !result.is_headline());
+    });
+    for (Estimate& one : result.estimates) {
+      if (!result.is_headline()) one.draws = std::vector<double>();
+    }
+  });
+  return results;
 }
 
-std::vector<Tally> cohort_of(const Series& series, std::string_view cohort) {
-  std::vector<Tally> tallies;
-  for (const SceneScores& scene : series.scenes) {
-    if (cohort == "all") tallies.push_back(scene.all);
-    if (cohort == "paper" && scene.paper) tallies.push_back(*scene.paper);
-  }
-  return tallies;
+Cells joined(Cells first, const Cells& rest) {
+  first.insert(first.end(), rest.begin(), rest.end());
+  return first;
 }
 
-double pooled(const std::vector<Tally>& tallies, const Measure& measure) {
-  Tally total;
-  for (const Tally& tally : tallies) total.merge(tally);
-  return tallies.empty() ? kUndefined : measure.of(total);
-}
+std::string short_number(double value) { return std::isnan(value) ? "" : fmt::format("{:.6g}", value); }
 
-/// The paper counts an undefined ratio as 0; otherwise such a scene is left out.
-double scene_mean(const std::vector<Tally>& tallies, const Measure& measure, bool undefined_is_zero) {
-  double sum = 0;
-  double count = 0;
-  for (const Tally& tally : tallies) {
-    const double value = measure.of(tally);
-    sum += std::isnan(value) ? 0 : value;
-    count += !std::isnan(value) || undefined_is_zero ? 1 : 0;
-  }
-  return count == 0 ? kUndefined : sum / count;
-}
-
-std::vector<Cells> score_rows(const Series& series, const std::vector<Measure>& measures) {
-  std::vector<Cells> rows;
-  for (const std::string cohort : {"all", "paper"}) {
-    const std::vector<Tally> tallies = cohort_of(series, cohort);
-    for (const std::string aggregate : {"pooled", "scene_mean"}) {
-      for (const Measure& measure : measures) {
-        const double value =
-            aggregate == "pooled"
-                ? pooled(tallies, measure)
-                : scene_mean(tallies, measure, cohort == "paper" && measure.metric != "rmse");
-        rows.push_back({series.variant, cohort, aggregate, csv_number(measure.threshold_k), measure.metric,
-                        csv_number(value), "", ""});
+void write_estimates(const std::vector<Result>& results, const fs::path& folder, Outputs& out) {
+  const Cells ending{"threshold_k", "metric", "value", "ci_low", "ci_high"};
+  CsvWriter scores(joined({"variant", "cohort", "aggregate"}, ending));
+  CsvWriter references(joined({"reference", "variant", "cohort", "aggregate"}, ending));
+  CsvWriter curves(joined({"reference", "variant", "x"}, ending));
+  CsvWriter strata(joined({"reference", "variant", "stratum", "group", "scenes"}, ending));
+  for (const auto& result : results) {
+    const std::string& reference = result.series->reference;
+    const std::string& variant = result.series->variant;
+    for (const Estimate& one : result.estimates) {
+      const Cells numbers{csv_number(one.threshold_k), std::string(one.metric), csv_number(one.value),
+                          short_number(one.interval.low), short_number(one.interval.high)};
+      if (result.is_stratum()) {
+        strata.add(joined(
+            {reference, variant, result.cohort, result.aggregate, std::to_string(result.tally->scenes())},
+            numbers));
+      } else if (!std::isnan(one.x)) {
+        curves.add(joined({reference, variant, short_number(one.x)}, numbers));
+      } else if (reference.empty()) {
+        scores.add(joined({variant, result.cohort, result.aggregate}, numbers));
+      } else {
+        references.add(joined({reference, variant, result.cohort, result.aggregate}, numbers));
       }
     }
   }
-  return rows;
+  out.write(folder / "scores.csv", scores.text());
+  out.write(folder / "references.csv", references.text());
+  out.write(folder / "curves.csv", curves.text());
+  out.write(folder / "strata.csv", strata.text());
+}
+
+bool at_headline(const Estimate& one, double headline_k) {
+  return std::isnan(one.x) && (std::isnan(one.threshold_k) || one.threshold_k == headline_k);
+}
+
+/// Subtracting two models' columns gives the draws of their paired difference.
+std::string draws_csv(const std::vector<Result>& results, double headline_k) {
+  const std::set<std::string_view> kept{"csi", "ets", "rmse", "crps", "brier_skill"};
+  Cells header{"draw"};
+  std::vector<const std::vector<double>*> columns;
+  for (const Result& result : results) {
+    for (const Estimate& one :
+         result.is_headline() ? std::span(result.estimates) : std::span<const Estimate>()) {
+      if (!kept.contains(one.metric) || !at_headline(one, headline_k)) continue;
+      const std::string& reference = result.series->reference;
+      header.push_back(fmt::format("{}.{}.{}", reference.empty() ? "forecast" : reference,
+                                   result.series->variant, one.metric));
+      columns.push_back(&one.draws);
+    }
+  }
+  CsvWriter csv(header);
+  for (size_t draw = 0; !columns.empty() && draw < columns.front()->size(); ++draw) {
+    Cells row{std::to_string(draw)};
+    for (const auto* column : columns) row.push_back(short_number((*column)[draw]));
+    csv.add(row);
+  }
+  return csv.text();
 }
 
 std::string scenes_csv(const Verification& verification) {
   Cells header{"timestamp", "variant",      "threshold_k", "paper_cohort",
                "hits",      "false_alarms", "misses",      "correct_negatives"};
   for (const EventMetric& metric : kEventMetrics) header.emplace_back(metric.name);
-  header.emplace_back("rmse");
-  CsvWriter csv(header);
+  CsvWriter csv(joined(header, {"rmse", "episode"}));
   for (const Series& series : verification.series) {
     for (size_t index = 0; series.reference.empty() && index < series.scenes.size(); ++index) {
-      const SceneScores& scene = series.scenes[index];
-      for (size_t level = 0; level < scene.all.tables.size(); ++level) {
-        const Contingency& table = scene.all.tables[level];
-        Cells row{verification.scene_names[index], series.variant,
-                  csv_number(verification.settings.thresholds[level]), scene.paper ? "1" : "0"};
+      const Series::Scene& scene = series.scenes[index];
+      for (size_t level = 0; level < scene.tables.size(); ++level) {
+        const Contingency& table = scene.tables[level];
+        Cells row{verification.scenes.names[index], series.variant,
+                  csv_number(verification.scope.settings.thresholds[level]),
+                  scene.in_paper_cohort ? "1" : "0"};
         for (const int64_t count : {table.hits, table.false_alarms, table.misses, table.correct_negatives})
           row.push_back(std::to_string(count));
         for (const EventMetric& metric : kEventMetrics) row.push_back(csv_number(metric.of(table)));
-        row.push_back(csv_number(scene.all.error.rmse()));
-        csv.add(row);
+        csv.add(joined(row, {csv_number(scene.rmse), std::to_string(verification.scenes.blocks[index])}));
       }
     }
   }
   return csv.text();
 }
 
-}  // namespace
-
-void Verification::add_every_pixel_cold() {
-  Series cold{"every_pixel_cold", "raw", {}};
-  for (const SceneScores& scene : series.front().scenes) cold.scenes.push_back(every_pixel_cold(scene));
-  series.push_back(std::move(cold));
-}
-
-void Verification::write(const fs::path& folder, Outputs& out) const {
-  const auto after = [](const std::string& first, Cells rest) {
-    rest.insert(rest.begin(), first);
-    return rest;
-  };
-  const Cells header{"variant", "cohort", "aggregate", "threshold_k", "metric", "value", "ci_low", "ci_high"};
-  CsvWriter scores(header);
-  CsvWriter references(after("reference", header));
-  const std::vector<Measure> measures = measures_of(*this);
-  for (const Series& one : series) {
-    for (const Cells& row : score_rows(one, measures)) {
-      if (one.reference.empty()) {
-        scores.add(row);
-      } else {
-        references.add(after(one.reference, row));
-      }
-    }
-  }
-  out.write(folder / "scores.csv", scores.text());
-  out.write(folder / "references.csv", references.text());
-  out.write(folder / "scenes.csv", scenes_csv(*this));
-  if (!notes.empty()) out.write(folder / "notes.txt", fmt::format("{}\n", fmt::join(notes, "\n")));
-}
-
-std::string Verification::summary() const {
-  std::vector<Measure> measures = measures_of(*this);
-  std::erase_if(measures, [&](const Measure& measure) {
-    return measure.metric != "rmse" && measure.threshold_k != settings.headline;
+const Estimate* find_estimate(const Result& result, std::string_view metric, double headline_k) {
+  const auto found = std::ranges::find_if(result.estimates, [&](const Estimate& one) {
+    return one.metric == metric && at_headline(one, headline_k);
   });
-  std::string text = fmt::format("pooled over {} scenes, at or below {:g} K\n{:28}", scene_names.size(),
-                                 settings.headline, "");
-  for (const Measure& measure : measures) text += fmt::format("{:>8}", measure.metric);
-  for (const Series& one : series) {
-    text += fmt::format("\n  {:26}", (one.reference.empty() ? "forecast" : one.reference) +
-                                         (one.variant == "raw" ? "" : ", calibrated"));
-    for (const Measure& measure : measures) {
-      const double value = pooled(cohort_of(one, "all"), measure);
-      text += fmt::format("{:>8}", std::isnan(value) ? "-" : fmt::format("{:.3f}", value));
+  return found == result.estimates.end() ? nullptr : &*found;
+}
+
+std::string summary(const Verification& verification, const std::vector<Result>& results) {
+  const double headline_k = verification.scope.settings.headline;
+  std::vector<std::string_view> metrics{"csi", "ets", "pod", "far", "bias", "fss_25", "rmse"};
+  if (verification.scope.members > 1)
+    metrics = {"csi", "bias", "rmse", "crps", "crpss", "ssr", "brier_skill"};
+  std::erase_if(metrics, [&](std::string_view metric) {
+    return find_estimate(results.front(), metric, headline_k) == nullptr;
+  });
+  std::string text = fmt::format("pooled over {} scenes, at or below {:g} K\n{:28}",
+                                 verification.scenes.names.size(), headline_k, "");
+  for (const std::string_view metric : metrics) text += fmt::format(" {:>7}", metric);
+  for (const Result& result : results) {
+    if (!result.is_headline()) continue;
+    const Series& series = *result.series;
+    text += fmt::format("\n  {:26}", (series.reference.empty() ? "forecast" : series.reference) +
+                                         (series.variant == "raw" ? "" : ", calibrated"));
+    for (const std::string_view metric : metrics) {
+      const Estimate* one = find_estimate(result, metric, headline_k);
+      text += fmt::format(" {:>{}}",
+                          one == nullptr || std::isnan(one->value) ? "-" : fmt::format("{:.3f}", one->value),
+                          std::max<size_t>(metric.size(), 7));
     }
   }
-  for (const std::string& note : notes) text += "\n  Note: " + note;
   return text;
 }
 
-std::set<std::string> parse_metrics(const std::string& list) {
-  std::vector<std::string> known{"rmse"};
-  for (const EventMetric& metric : kEventMetrics) known.emplace_back(metric.name);
-  if (list.empty()) return {known.begin(), known.end()};
-  std::set<std::string> metrics;
-  for (const std::string_view typed : split(list, ",")) {
-    const std::string name = lower(trim(typed));
-    if (std::ranges::count(known, name) == 0)
-      throw InputError("--metrics: '{}' is not one of {}", excerpt(name), fmt::join(known, ", "));
-    metrics.insert(name);
+}  // namespace
+
+std::string write_scores(const Verification& verification, const fs::path& folder, Outputs& out) {
+  const std::vector<Result> results = estimate_all(verification);
+  const double headline_k = verification.scope.settings.headline;
+  write_estimates(results, folder, out);
+  out.write(folder / "draws.csv", draws_csv(results, headline_k));
+  out.write(folder / "scenes.csv", scenes_csv(verification));
+  for (const Series& series : verification.series) {
+    for (const auto& [metric, map] : series.maps ? series.maps->maps() : std::map<std::string, Array>())
+      out.write_npy(folder / "maps" / fmt::format("{}_{}.npy", series.variant, metric), map);
   }
-  return metrics;
+  std::vector<std::string> notes = verification.notes;
+  if (const Estimate* coverage = find_estimate(results.front(), "coverage", headline_k);
+      coverage != nullptr && coverage->value < 1)
+    notes.push_back(
+        fmt::format("The forecast has no value at {:.3g}% of the observed pixels, which count in no score.",
+                    100 * (1 - coverage->value)));
+  if (!notes.empty()) out.write(folder / "notes.txt", fmt::format("{}\n", fmt::join(notes, "\n")));
+  std::string text = summary(verification, results);
+  for (const std::string& note : notes) text += "\n  Note: " + note;
+  return text;
 }
 
 }  // namespace dart

@@ -82,10 +82,10 @@ def bilinear_matrix(source, target):
 class Downscaler(nn.Module):
     """From coarse fields in physical units, as a model.json describes it."""
 
-    def __init__(self, card):
+    def __init__(self, card, network=Dart):
         super().__init__()
         self.card = card
-        self.network = Dart(len(card["inputs"]), card["width"], card["levels"])
+        self.network = network(len(card["inputs"]), card["width"], card["levels"])
         for name in ("latitudes", "longitudes"):
             self.register_buffer(name, bilinear_matrix(card["coarse_grid"][name], card["target_grid"][name]))
         for name in ("mean", "std"):

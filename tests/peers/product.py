@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -40,6 +41,30 @@ class Study:
     def table(self, path):
         with open(self.work / path, newline="") as file:
             return list(csv.DictReader(file))
+
+    def score(self, forecast, observed, *arguments):
+        """Scores two arrays. Gives the pooled rows by metric and threshold."""
+        np.save(self.folder / "f.npy", forecast)
+        np.save(self.folder / "o.npy", observed)
+        self.run("verify", "--forecast", "f.npy", "--observed", "o.npy", "--out", "work", *arguments)
+        return self.scores("scores.csv")
+
+    def scores(self, path, variant="raw", aggregate="pooled"):
+        return {
+            (row["metric"], int(row["threshold_k"])) if row["threshold_k"] else row["metric"]: float(
+                row["value"] or "nan"
+            )
+            for row in self.table(path)
+            if (row["variant"], row["cohort"], row["aggregate"]) == (variant, "all", aggregate)
+        }
+
+    def curve(self, metric, threshold="", path="curves.csv"):
+        rows = [r for r in self.table(path) if (r["metric"], r["threshold_k"]) == (metric, str(threshold))]
+        return np.array([[float(row[key] or "nan") for row in rows] for key in ("x", "value")])
+
+    def share_data(self, other):
+        for folder in ("manifest", "samples", "dataset"):
+            shutil.copytree(other.work / folder, self.work / folder, symlinks=True)
 
     def stamps(self, split):
         rows = self.table("dataset/split.csv")

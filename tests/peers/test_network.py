@@ -1,11 +1,11 @@
 import json
-import shutil
 
 import numpy as np
 import pytest
 import torch
 from dart_torch import Downscaler, dart_loss, group, read_probe, relative_error
 from safetensors.torch import load_file
+from unets_torch import NETWORKS, structural_loss
 
 
 @pytest.mark.parametrize(
@@ -17,8 +17,7 @@ from safetensors.torch import load_file
     ],
 )
 def test_one_step_agrees_with_pytorch(finished, study, grid, loss, beta, parameters):
-    for folder in ("samples", "dataset"):
-        shutil.copytree(finished.work / folder, study.work / folder, symlinks=True)
+    study.share_data(finished)
     holed = study.work / f"samples/{study.stamps('train')[0]}_target.npy"
     kelvin = np.load(holed)
     kelvin[40:90, 10:200] = np.nan
@@ -62,3 +61,38 @@ def test_trained_weights_predict_the_same_in_pytorch(finished):
     losses = [float(row["val_loss"]) for row in finished.table("models/dart-coarse/history.csv")]
     truth = torch.from_numpy(finished.stack("samples/{}_target.npy", "val"))
     assert float(dart_loss(parts, truth, card)) == pytest.approx(min(losses), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("arch", "loss", "parameters"),
+    [
+        ("unet", "structural", 21_348_929),
+        ("attention-unet", "tiered", 21_407_330),
+        ("resnet-unet", "mse", 41_528_577),
+        ("light-cnn", "structural", 1_117_761),
+    ],
+)
+def test_the_other_networks_agree_with_pytorch(study, arch, loss, parameters):
+    region = "region={north: 23, south: 22.16, west: 89, east: 89.68}"  # 43 x 35, so that maps are resized
+    study.run("synth", "--out", ".", "--scenes", 20, "--start", "2020-01-01", "--set", region)
+    study.run("run", "normalize", "--set", "split.gap_hours=0")
+    holed = study.work / f"samples/{study.stamps('train')[0]}_target.npy"
+    np.save(holed, np.where(np.arange(35) < 9, np.nan, np.load(holed)).astype("f4"))
+    study.run(
+        "train", "--probe", "probe", "--set", f"models={{m: {{arch: {arch}, loss: {loss}, batch_size: 3}}}}"
+    )
+    probe, card = read_probe(study.folder / "probe")
+
+    model = Downscaler(card, NETWORKS[arch])
+    assert sum(parameter.numel() for parameter in model.parameters()) == parameters
+    model.network.load_state_dict(group(probe, "before."))
+    forecast, kelvin = model(probe["coarse"])[:, 0], probe["kelvin"]
+    truth = (kelvin - card["target_mean"]) / card["target_std"]
+    weights = torch.where(kelvin <= 210, 25, torch.where(kelvin <= 220, 10, 1)) if loss == "tiered" else 1
+    errors = (weights * (forecast - truth.nan_to_num()) ** 2)[~kelvin.isnan()]
+    value = structural_loss(forecast, truth) if loss == "structural" else errors.mean()
+    value.backward()
+    assert relative_error(probe["parts"][:, 0], forecast) < 1e-4
+    assert relative_error(probe["loss"], value) < 1e-5
+    gradients = {name: parameter.grad for name, parameter in model.network.named_parameters()}
+    assert relative_error(group(probe, "gradient."), gradients) < 2e-2

@@ -34,6 +34,7 @@ def peer_score(row, forecast, observed):
 
 
 def check(rows, forecast, observed):
+    rows = [row for row in rows if row["metric"] in (*METHODS, "rmse")]
     assert rows
     for row in rows:
         expected = peer_score(row, forecast, observed)
@@ -63,6 +64,7 @@ def test_calibration_is_numpys_quantile_map_of_the_validation_split(finished):
     observed = finished.stack("samples/{}_target.npy", "test")
     rows = finished.table("scores/dart-coarse/scores.csv")
     rows = [r for r in rows if (r["variant"], r["cohort"], r["aggregate"]) == ("calibrated", "all", "pooled")]
+    rows = [row for row in rows if row["metric"] in (*METHODS, "rmse")]
     assert len(rows) == 19
     for row in rows:
         assert float(row["value"]) == pytest.approx(
@@ -89,7 +91,8 @@ def test_anyones_files_are_scored_by_time_and_place(study):
     xr.DataArray(observed, coordinates, name="Tb").to_netcdf(study.folder / "o.nc")
     xr.DataArray(forecast, coordinates, name="bt")[::-1, ::-1].transpose().to_netcdf(study.folder / "f.nc")
     study.run("verify", "--forecast", "f.nc", "--observed", "o.nc", "--out", "work", "--metrics", "csi,bias")
-    assert study.table("scores.csv") == [row for row in by_position if row["metric"] in ("csi", "bias")]
+    expected = [row["value"] for row in by_position if row["metric"] in ("csi", "bias")]
+    assert [row["value"] for row in study.table("scores.csv")] == expected
 
     np.save(study.folder / "f.npy", forecast - 273.15)
     assert "kelvin" in study.run(
@@ -108,3 +111,13 @@ def test_axes_are_never_taken_on_trust(study):
     assert "neither file" in study.run(*command, "--variable", "other", status=2)
     timed.transpose("time", "x", "y").to_netcdf(study.folder / "f.nc")
     assert "swapped axes" in study.run(*command, status=2)
+
+
+def test_the_papers_protocol_sees_only_the_central_crop(study):
+    observed = np.full((2, 351, 251), 240, "f4")
+    observed[0, :47], observed[1, :50] = 200, 200
+    study.score(observed, observed)
+    assert [row["paper_cohort"] for row in study.table("scenes.csv") if row["threshold_k"] == "220"] == [
+        "0",
+        "1",
+    ]

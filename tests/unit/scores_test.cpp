@@ -2,10 +2,12 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_floating_point.hpp>
 #include <cmath>
+#include <random>
 
 #include "common/core/random.h"
+#include "common/scores/bootstrap.h"
+#include "common/scores/contingency.h"
 #include "common/scores/quantile_map.h"
-#include "stages/verify/scene_scores.h"
 
 namespace dart::test {
 
@@ -26,19 +28,6 @@ TEST_CASE("A pixel at the threshold is an event, and a missing one counts nowher
   table.add(forecast, observed, 220);
   CHECK(std::array{table.hits, table.false_alarms, table.misses, table.correct_negatives} ==
         std::array<int64_t, 4>{1, 1, 1, 1});
-  SquaredError error;
-  error.add(forecast, observed);
-  CHECK_THAT(error.rmse(), WithinAbs(std::sqrt((10.01 * 10.01 + 900 + 16) / 4), 1e-4));
-}
-
-TEST_CASE("The paper's protocol sees only the central crop") {
-  Array observed({351, 251}, 240);
-  std::fill_n(observed.values.begin(), 47 * 251, 200);
-  CHECK_FALSE(score_scene(observed.values, observed, {}).paper);
-  std::fill_n(observed.values.begin(), 50 * 251, 200);
-  const Tally paper = score_scene(observed.values, observed, {}).paper.value();
-  CHECK(paper.tables[1].hits == 3 * 251);
-  CHECK(paper.tables[1].total() == 256 * 251);
 }
 
 TEST_CASE("A quantile map is monotone, and sets the bias to 1 at every threshold") {
@@ -63,6 +52,34 @@ TEST_CASE("A quantile map is monotone, and sets the bias to 1 at every threshold
     const auto ends = map.apply(std::vector<float>{-1e30F, 1e30F, kMissing});
     CHECK((ends[0] >= 189.9F && ends[1] <= 280.1F && std::isnan(ends[2])));
   }
+}
+
+TEST_CASE("A gap ends a weather episode, and a long one is cut evenly") {
+  using std::chrono::hours;
+  std::vector<Time> times;
+  for (const int hour : {0, 6, 30, 60, 100, 112, 124, 136, 148, 160}) times.emplace_back(hours{hour});
+  CHECK(weather_episodes(times, hours{24}, hours{48}) == std::vector<size_t>{0, 0, 0, 1, 2, 2, 2, 3, 3, 3});
+}
+
+TEST_CASE("Intervals of a mean cover it 95% of the time, with few blocks too") {
+  std::mt19937 random(0);  // NOLINT: seeded on purpose
+  std::normal_distribution<double> noise;
+  for (const size_t blocks : {3, 6, 25}) {
+    const Bootstrap bootstrap(blocks, 200);
+    const std::vector<double> counts = bootstrap.counts();
+    int covered = 0;
+    for (int trial = 0; trial < 1000; ++trial) {
+      std::vector<double> values(blocks);
+      for (double& value : values) value = noise(random);
+      std::vector<double> draws(bootstrap.draws());
+      for (size_t cell = 0; cell < counts.size(); ++cell)
+        draws[cell / blocks] += counts[cell] * values[cell % blocks];
+      const auto [low, high] = bootstrap.interval(std::reduce(values.begin(), values.end()), draws);
+      covered += low < 0 && high > 0 ? 1 : 0;
+    }
+    CHECK_THAT(covered, WithinAbs(950, 30));
+  }
+  CHECK(Bootstrap(2, 200).draws() == 0);
 }
 
 }  // namespace dart::test

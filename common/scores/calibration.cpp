@@ -1,0 +1,56 @@
+#include "common/scores/calibration.h"
+
+#include <algorithm>
+
+#include "common/scores/ensemble.h"
+
+namespace dart {
+
+EventRule EventRule::by_share(double threshold_k, size_t members) {
+  EventRule rule{threshold_k, static_cast<int>((members + 1) / 2), {}};
+  for (size_t count = 0; count <= members; ++count)
+    rule.probabilities.push_back(static_cast<float>(count) / static_cast<float>(members));
+  return rule;
+}
+
+Array inflated(Array members, double inflation) {
+  if (inflation == 1) return members;
+  const std::vector<float> mean = ensemble_mean(members);
+  const auto factor = static_cast<float>(inflation);
+  for (size_t member = 0; member < members.shape[0]; ++member) {
+    const auto values = members.plane(member);
+    for (size_t pixel = 0; pixel < mean.size(); ++pixel)
+      values[pixel] = mean[pixel] + factor * (values[pixel] - mean[pixel]);
+  }
+  return members;
+}
+
+Calibration Calibration::read(const fs::path& quantile_map, const fs::path& ensemble) {
+  if (!fs::exists(ensemble)) return {QuantileMap(quantile_map)};
+  const Json stored = read_json(ensemble);
+  return {QuantileMap(quantile_map), stored.at("inflation"), stored.at("rules")};
+}
+
+Array Calibration::apply(Array members) const {
+  members = inflated(std::move(members), inflation);
+  members.values = map.apply(members.values);
+  return members;
+}
+
+EventRule Calibration::rule(double threshold_k, size_t members) const {
+  if (members == 1 && rules.empty()) return EventRule::by_share(threshold_k, 1);
+  const auto found = std::ranges::find(rules, threshold_k, &EventRule::threshold_k);
+  if (found == rules.end() || found->probabilities.size() != members + 1)
+    throw InputError("the calibration was not fitted for {} members at {:g} K; rerun dart-calibrate", members,
+                     threshold_k);
+  return *found;
+}
+
+std::vector<float> event_field(const std::vector<int>& counts, const EventRule& rule) {
+  std::vector<float> field(counts.size());
+  std::ranges::transform(counts, field.begin(),
+                         [least = rule.least_members](int count) { return count >= least ? 0.0F : 1000.0F; });
+  return field;
+}
+
+}  // namespace dart

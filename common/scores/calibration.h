@@ -1,0 +1,45 @@
+#pragma once
+
+#include "common/arrays/array.h"
+#include "common/core/json.h"
+#include "common/scores/quantile_map.h"
+
+namespace dart {
+
+/// What a number of cold members means, at one threshold.
+struct EventRule {
+  double threshold_k = 0;
+  int least_members = 1;             ///< for a yes-or-no forecast to say yes
+  std::vector<float> probabilities;  ///< for 0 to M members
+
+  /// Uncalibrated: the members' share, and yes from half of them.
+  static EventRule by_share(double threshold_k, size_t members);
+};
+
+// NOLINTNEXTLINE: the library's macro
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EventRule, threshold_k, least_members, probabilities)
+
+/// Moves each member away from the members' mean by this factor.
+Array inflated(Array members, double inflation);
+
+/// What dart-calibrate fits for one model.
+struct Calibration {
+  QuantileMap map;
+  double inflation = 1;
+  std::vector<EventRule> rules;  ///< none for a single forecast
+
+  /// Reads the quantile map, and the ensemble's part if that file exists.
+  static Calibration read(const fs::path& quantile_map, const fs::path& ensemble);
+
+  /// (M, H, W), with M = 1 for a single forecast.
+  [[nodiscard]] Array apply(Array members) const;
+
+  /// Throws if it was not fitted for this threshold and this many members.
+  [[nodiscard]] EventRule rule(double threshold_k, size_t members) const;
+};
+
+/// Below any threshold where the rule says yes, and above any where it says no, so that it is scored like a
+/// temperature.
+std::vector<float> event_field(const std::vector<int>& counts, const EventRule& rule);
+
+}  // namespace dart

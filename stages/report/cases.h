@@ -1,0 +1,46 @@
+#pragma once
+
+#include "stages/report/sections.h"
+
+namespace dart {
+
+/// Single scenes, as maps.
+class CaseStudies {
+ public:
+  /// The named times that are in the test split, the best model's best small storm and worst miss, and a
+  /// typical scene.
+  CaseStudies(const Results& results, const std::vector<Time>& named);
+
+  /// The samples, forecasts and calibrations that `add_to` reads.
+  [[nodiscard]] std::vector<fs::path> inputs() const;
+
+  void add_to(Document& document, const MapFrame& frame, int threads) const;
+
+  /// The last is the typical scene.
+  struct Case {
+    Time time;
+    std::string title;
+  };
+  [[nodiscard]] const std::vector<Case>& cases() const { return cases_; }
+
+ private:
+  const Results& results_;
+  std::vector<Case> cases_;
+  std::vector<Time> not_tested_;
+  std::vector<const Contender*> shown_;  ///< the best model, and the best DART
+};
+
+/// One model's forecast of a test scene.
+struct SceneForecast {
+  SceneForecast(const Results& results, const Contender& contender, Time time);
+
+  /// The files that it is read from.
+  static std::vector<fs::path> inputs(const Results& results, const Contender& contender, Time time);
+
+  Array raw;  ///< (M, H, W)
+  Array calibrated;
+  std::vector<float> events;    ///< at or below the headline threshold where it says yes
+  std::vector<float> percents;  ///< an ensemble's probability of that
+};
+
+}  // namespace dart

@@ -1,0 +1,106 @@
+#include <cmath>
+
+#include "stages/report/sections.h"
+
+namespace dart {
+namespace {
+
+std::string against_runner_up(const Results& results) {
+  const Query csi = results.at_headline("csi");
+  const Contender& second = results.contenders[1];
+  const Value lead = results.difference(results.best(), second, csi);
+  std::string text = fmt::format("It leads {} by {}", second.label, printed(lead.value));
+  if (std::isnan(lead.interval.low)) return text + ". Whether that is more than noise cannot be told.";
+  text += fmt::format(" ({}), which is {}.", printed(lead.interval),
+                      is_gain(lead) ? "more than noise" : "within noise");
+  const auto level = std::ranges::count_if(
+      std::span(results.contenders).subspan(1),
+      [&](const Contender& other) { return !is_gain(results.difference(results.best(), other, csi)); });
+  if (results.contenders.size() > 2)
+    text += fmt::format(" It cannot be told apart from {} of the other {}.", level,
+                        results.contenders.size() - 1);
+  const auto has_one_seed = [](const Contender& one) {
+    return one.seeds.size() == 1 && one.settings.arch != "mos" && one.settings.arch != "bicubic";
+  };
+  if (is_gain(lead) && (has_one_seed(results.best()) || has_one_seed(second)))
+    text += " That allows for the weather but not for luck in training, which needs several seeds.";
+  return text;
+}
+
+/// The best of many looks better than it is, so the bound allows for the luckiest of all in each draw.
+double least_margin(const Results& results, const Query& reference) {
+  const Query csi = results.at_headline("csi");
+  const std::vector<double> baseline = results.best().draws(reference);
+  std::vector<double> luckiest(baseline.size(), kUndefined);
+  for (const Contender& contender : results.contenders) {
+    const double margin = contender.score(csi).value - contender.score(reference).value;
+    const std::vector<double> draws = contender.draws(csi);
+    for (size_t draw = 0; draw < std::min(draws.size(), luckiest.size()); ++draw)
+      luckiest[draw] = std::fmax(luckiest[draw], margin - (draws[draw] - baseline[draw]));
+  }
+  const Value own = results.difference(results.best(), csi, results.best(), reference);
+  return std::min(own.interval.low, own.value - results.bootstrap.interval(0, luckiest).high);
+}
+
+std::string against_no_skill(const Results& results) {
+  const Query all_cold = results.at_headline("csi", "raw", "every_pixel_cold");
+  const Query climatology = results.at_headline("csi", "calibrated", "climatology");
+  const Contender& best = results.best();
+  const double margin = best.score(results.at_headline("csi")).value -
+                        std::fmax(best.score(all_cold).value, best.score(climatology).value);
+  const std::string text =
+      fmt::format("With no skill, calling every pixel cold scores {} and calibrated climatology {}. ",
+                  printed(best.score(all_cold).value), printed(best.score(climatology).value));
+  if (margin <= 0) return text + "It does not beat that: the model shows no skill.";
+  const double over_all_cold = least_margin(results, all_cold);
+  const double over_climatology = least_margin(results, climatology);
+  if (std::isunordered(over_all_cold, over_climatology))
+    return text + fmt::format("It is {} above that, but whether this is skill or chance cannot be told.",
+                              printed(margin));
+  const double least = std::min(over_all_cold, over_climatology);
+  if (least <= 0)
+    return text +
+           fmt::format("It is {} above that, which is within noise: skill is not shown.", printed(margin));
+  return text + fmt::format("It is {} above that, and at least {} allowing for noise{}: more than no skill.",
+                            printed(margin), printed(least),
+                            results.contenders.size() > 1 ? " and for picking the best" : "");
+}
+
+std::string on_intervals(const Results& results) {
+  const size_t episodes = results.bootstrap.blocks();
+  if (episodes < Bootstrap::kFewestBlocks)
+    return fmt::format(
+        "The test split has {} weather episode{}, and an interval needs {}. Test on a longer period.",
+        episodes, episodes == 1 ? "" : "s", Bootstrap::kFewestBlocks);
+  if (results.bootstrap.draws() == 0) return "There are no intervals, since verify.draws is 0.";
+  return fmt::format(
+      "Ranges are 95% intervals, from resampling the {} weather episodes of the test split. Differences are "
+      "paired.",
+      episodes);
+}
+
+}  // namespace
+
+std::vector<std::string> verdict(const Results& results) {
+  const Contender& best = results.best();
+  const double all_cold = best.score(results.at_headline("csi", "raw", "every_pixel_cold")).value;
+  if (std::isnan(all_cold)) return {"CSI was not among the metrics that were computed."};
+  if (all_cold == 0)
+    return {fmt::format("No test pixel is at or below {:g} K, so skill there cannot be judged.",
+                        results.verify.headline)};
+
+  const Value csi = best.score(results.at_headline("csi"));
+  const size_t count = results.contenders.size();
+  std::vector<std::string> sentences{
+      fmt::format("{} a calibrated CSI of {}{} for cloud at or below {:g} K{}.",
+                  count > 1 ? fmt::format("The best of {} models is {}, with", count, best.label)
+                            : best.label + " scores",
+                  printed(csi.value), std::isnan(csi.interval.low) ? "" : " (" + printed(csi.interval) + ")",
+                  results.verify.headline,
+                  best.seeds.size() > 1 ? fmt::format(", as the mean of {} seeds", best.seeds.size()) : "")};
+  if (count > 1) sentences.push_back(against_runner_up(results));
+  sentences.insert(sentences.end(), {against_no_skill(results), on_intervals(results)});
+  return sentences;
+}
+
+}  // namespace dart

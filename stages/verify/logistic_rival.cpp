@@ -1,0 +1,59 @@
+#include "stages/verify/logistic_rival.h"
+
+#include <cmath>
+
+#include "common/arrays/npy.h"
+#include "common/classical/features.h"
+#include "common/core/parallel.h"
+#include "common/core/random.h"
+
+namespace dart {
+
+LogisticRival::LogisticRival(Stage& stage, const std::vector<Time>& train, int threads)
+    : samples_(stage.layout().samples()), grids_(read_sample_grids(stage)) {
+  constexpr size_t kPixels = 100'000;
+  const Statistics statistics = read_json(stage.input(stage.layout().stats()));
+  card_ = {.inputs = statistics.channels,
+           .mean = statistics.mean,
+           .std = statistics.std,
+           .coarse_grid = grids_.coarse,
+           .target_grid = grids_.target};
+  const size_t each = kPixels / train.size() + 1;
+  Array features({each * train.size(), card_.inputs.size()});
+  std::vector<float> kelvin(features.shape[0]);
+  parallel_for(train.size(), threads, [&](size_t scene) {
+    const Array target = read_npy(samples_.target(train[scene]), grids_.target.shape());
+    const PixelFeatures source(inputs(train[scene]), card_);
+    for (size_t row = scene * each; row < (scene + 1) * each; ++row) {
+      const size_t pixel = hash_of(row) % target.values.size();
+      source.read(pixel, features.plane(row));
+      kelvin[row] = target.values[pixel];
+    }
+  });
+  for (const double threshold_k : stage.study().verify.thresholds) {
+    std::vector<double> events;
+    std::vector<double> cases;
+    for (const float value : kelvin) {
+      events.push_back(value <= threshold_k ? 1 : 0);
+      cases.push_back(std::isnan(value) ? 0 : 1);
+    }
+    fits_.push_back(Logistic::fit(features, events, cases));
+  }
+}
+
+Array LogisticRival::inputs(Time time) const {
+  return read_npy(samples_.coarse(time), grids_.coarse_shape());
+}
+
+std::vector<std::vector<float>> LogisticRival::probabilities(Time time) const {
+  const Array features = PixelFeatures(inputs(time), card_).all();
+  const size_t width = features.shape[1];
+  std::vector<std::vector<float>> maps(fits_.size(), std::vector<float>(features.shape[0]));
+  for (size_t level = 0; level < fits_.size(); ++level) {
+    for (size_t pixel = 0; pixel < features.shape[0]; ++pixel)
+      maps[level][pixel] = fits_[level].probability(std::span(features.values).subspan(pixel * width, width));
+  }
+  return maps;
+}
+
+}  // namespace dart

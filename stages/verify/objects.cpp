@@ -1,0 +1,137 @@
+#include "stages/verify/family.h"
+
+// A cold object is a patch of events that touch by a side or a corner.
+namespace dart {
+namespace {
+
+struct Object {
+  double area = 0;
+  double row = 0;  ///< of its centre
+  double column = 0;
+};
+
+/// A row's unbroken events, and the run that leads towards its object's first.
+struct Run {
+  size_t row;
+  size_t begin;
+  size_t end;
+  size_t parent;
+};
+
+size_t root_of(std::vector<Run>& runs, size_t run) {
+  while (runs[run].parent != run) run = runs[run].parent = runs[runs[run].parent].parent;
+  return run;
+}
+
+std::vector<Run> joined_runs(std::span<const float> kelvin, const Comparison& scene, float limit) {
+  const size_t width = scene.columns();
+  std::vector<Run> runs;
+  std::vector<char> cold(width + 1);
+  for (size_t row = 0, above = 0; row < scene.rows(); ++row) {
+    const float* values = &kelvin[row * width];
+    const float* observed = &scene.observed.values[row * width];
+    char* const flags = cold.data();
+#pragma omp simd
+    for (size_t column = 0; column < width; ++column)
+      flags[column] =
+          static_cast<char>((values[column] <= limit ? 1 : 0) & (std::isnan(observed[column]) ? 0 : 1));
+    const std::string_view line(flags, cold.size());
+    const size_t first_of_row = runs.size();
+    for (size_t begin = line.find('\1'); begin != std::string_view::npos;
+         begin = line.find('\1', runs.back().end)) {
+      runs.push_back({row, begin, line.find('\0', begin), runs.size()});
+      while (above < first_of_row && runs[above].end < begin) ++above;
+      for (size_t other = above; other < first_of_row && runs[other].begin <= runs.back().end; ++other)
+        runs[root_of(runs, runs.size() - 1)].parent = root_of(runs, other);
+    }
+    above = first_of_row;
+  }
+  return runs;
+}
+
+/// In order of row.
+std::vector<Object> find_objects(std::span<const float> kelvin, const Comparison& scene, float limit,
+                                 double least_area) {
+  std::vector<Run> runs = joined_runs(kelvin, scene, limit);
+  std::vector<Object> objects(runs.size());
+  for (size_t index = 0; index < runs.size(); ++index) {
+    Object& object = objects[root_of(runs, index)];
+    const auto length = static_cast<double>(runs[index].end - runs[index].begin);
+    object.area += length;
+    object.row += length * static_cast<double>(runs[index].row);
+    object.column += length * static_cast<double>(runs[index].begin + runs[index].end - 1) / 2;
+  }
+  std::erase_if(objects, [&](const Object& object) { return object.area < least_area; });
+  for (Object& object : objects)
+    object = {object.area, object.row / object.area, object.column / object.area};
+  std::ranges::sort(objects, {}, &Object::row);
+  return objects;
+}
+
+double distance_to_nearest(const Object& from, const std::vector<Object>& objects) {
+  double nearest = HUGE_VAL;
+  const auto search = [&](auto object, auto end) {
+    for (; object != end && std::abs(object->row - from.row) < nearest; ++object)
+      nearest = std::min(nearest, std::hypot(object->row - from.row, object->column - from.column));
+  };
+  const auto level = std::ranges::lower_bound(objects, from.row, {}, &Object::row);
+  search(level, objects.end());
+  search(std::reverse_iterator(level), objects.rend());
+  return nearest;
+}
+
+enum Sum : char {
+  kScenes,
+  kForecastCount,
+  kForecastArea,
+  kObservedCount,
+  kObservedArea,
+  kDistances,
+  kPairs,
+  kSums
+};
+
+}  // namespace
+
+Family object_family(const Scope& scope) {
+  const VerifySettings settings = scope.settings;
+  return {"objects", kSums * scope.levels(),
+          [=](const Comparison& scene, Sums sums) {
+            if (std::ranges::all_of(scene.observed.values, [](float value) { return std::isnan(value); }))
+              return;
+            for (const double threshold_k : settings.thresholds) {
+              const auto limit = static_cast<float>(threshold_k);
+              const auto observed = find_objects(scene.observed.values, scene, limit, settings.object_pixels);
+              for (size_t member = 0; member < scene.patterned(); ++member) {
+                const auto forecast =
+                    find_objects(scene.members.plane(member), scene, limit, settings.object_pixels);
+                ++sums[kScenes];
+                sums[kForecastCount] += static_cast<double>(forecast.size());
+                sums[kObservedCount] += static_cast<double>(observed.size());
+                for (const Object& object : forecast) sums[kForecastArea] += object.area;
+                for (const Object& object : observed) {
+                  sums[kObservedArea] += object.area;
+                  if (forecast.empty()) continue;
+                  sums[kDistances] += distance_to_nearest(object, forecast);
+                  ++sums[kPairs];
+                }
+              }
+              sums = sums.subspan(kSums);
+            }
+          },
+          [=](Totals sums, Scores& scores) {
+            for (const double threshold_k : settings.thresholds) {
+              const auto add = [&](std::string_view metric, Sum total, Sum count) {
+                scores.push_back({metric, ratio_of(sums[total], sums[count]), kPositive, threshold_k});
+              };
+              add("object_count", kForecastCount, kScenes);
+              add("object_count_observed", kObservedCount, kScenes);
+              add("object_area", kForecastArea, kForecastCount);
+              add("object_area_observed", kObservedArea, kObservedCount);
+              add("object_displacement", kDistances, kPairs);
+              sums = sums.subspan(kSums);
+            }
+          }};
+}
+
+}  // namespace dart

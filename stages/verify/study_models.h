@@ -1,0 +1,11 @@
+#pragma once
+
+#include "common/stage/stage.h"
+#include "stages/verify/scorer.h"
+
+namespace dart {
+
+/// Scores each model on the test split, raw and calibrated, beside the references.
+void verify_models(Stage& stage, const MetricChoice& choice);
+
+}  // namespace dart
