@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <functional>
 #include <limits>
@@ -17,6 +18,12 @@ using Shape = std::vector<size_t>;
 
 inline size_t element_count(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies<>());
+}
+
+inline bool all_finite(std::span<const float> values) {
+  int faults = 0;
+  for (const float value : values) faults |= std::isfinite(value) ? 0 : 1;
+  return faults == 0;
 }
 
 /// Row-major float32 in physical units, with NaN for missing. Rows of a map run north to south.

@@ -19,7 +19,7 @@ std::string npy_header(const Shape& shape) {
   return header.str();
 }
 
-NpyFile::NpyFile(const fs::path& path) : path_(path), file_(path, O_RDONLY) {
+NpyFile::NpyFile(const fs::path& path) : file_(path, O_RDONLY) {
   constexpr size_t kLongestHeader = 1024;
   std::string start(kLongestHeader, '\0');
   start.resize(std::max<ssize_t>(0, ::pread(file_.get(), start.data(), start.size(), 0)));
@@ -57,13 +57,8 @@ NpyFile::NpyFile(const fs::path& path, const Shape& expected) : NpyFile(path) {
 
 void NpyFile::read(size_t first, std::span<float> into) const {
   const auto read_as = [&]<class T>(std::span<T> values) {
-    auto rest = std::as_writable_bytes(values);
-    for (size_t offset = data_offset_ + first * sizeof(T); !rest.empty();) {
-      const ssize_t got = ::pread(file_.get(), rest.data(), rest.size(), static_cast<off_t>(offset));
-      if (got <= 0) throw InputError("cannot read {}", path_);
-      rest = rest.subspan(got);
-      offset += got;
-    }
+    file_.read(data_offset_ + first * sizeof(T),
+               {reinterpret_cast<char*>(values.data()), values.size_bytes()});
   };
   if (doubles_) {
     std::vector<double> wide(into.size());

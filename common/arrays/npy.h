@@ -25,7 +25,6 @@ class NpyFile {
   void read(size_t first, std::span<float> into) const;
 
  private:
-  fs::path path_;
   Descriptor file_;
   Shape shape_;
   size_t data_offset_ = 0;

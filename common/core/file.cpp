@@ -66,7 +66,7 @@ std::vector<fs::path> expand_pattern(const fs::path& pattern) {
 }  // namespace
 
 Descriptor::Descriptor(const fs::path& path, int flags)
-    : descriptor_(::open(path.c_str(), flags | O_CLOEXEC, 0666)) {
+    : descriptor_(::open(path.c_str(), flags | O_CLOEXEC, 0666)), path_(path) {
   if (descriptor_ >= 0) return;
   if (flags == O_RDONLY) throw InputError("cannot read {}: {}", path, std::strerror(errno));
   throw Error("cannot write {}: {}", path, std::strerror(errno));
@@ -136,22 +136,41 @@ std::string read_typed_text(const fs::path& path, size_t most_bytes) {
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
 }
 
-void write_file(const fs::path& path, std::span<const std::string_view> pieces) {
-  const Descriptor file(with_folder_made(path), O_WRONLY | O_CREAT | O_TRUNC);
-  const auto fail = [&] {
-    const int cause = errno;
-    ::unlink(path.c_str());
-    throw Error("cannot write {}: {}", path, std::strerror(cause));
-  };
-  for (std::string_view rest : pieces) {
-    while (!rest.empty()) {
-      const ssize_t written = ::write(file.get(), rest.data(), rest.size());
-      if (written < 0) fail();
-      rest.remove_prefix(written);
-    }
+void Descriptor::read(size_t offset, std::span<char> into) const {
+  while (!into.empty()) {
+    const ssize_t got = ::pread(descriptor_, into.data(), into.size(), static_cast<off_t>(offset));
+    if (got <= 0) throw InputError("cannot read {}", path_);
+    into = into.subspan(got);
+    offset += got;
   }
+}
+
+FileWriter::FileWriter(const fs::path& path)
+    : path_(path), file_(with_folder_made(path), O_WRONLY | O_CREAT | O_TRUNC) {}
+
+void FileWriter::fail() const {
+  const int cause = errno;
+  ::unlink(path_.c_str());
+  throw Error("cannot write {}: {}", path_, std::strerror(cause));
+}
+
+void FileWriter::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
+    if (written < 0) fail();
+    bytes.remove_prefix(written);
+  }
+}
+
+void FileWriter::finish() {
   // Network file systems report a full disk only on closing.
-  if (::close(::dup(file.get())) != 0) fail();
+  if (::close(::dup(file_.get())) != 0) fail();
+}
+
+void write_file(const fs::path& path, std::span<const std::string_view> pieces) {
+  FileWriter file(path);
+  for (const std::string_view piece : pieces) file.write(piece);
+  file.finish();
 }
 
 fs::path partial_path(const fs::path& path) {

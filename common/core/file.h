@@ -21,8 +21,26 @@ class Descriptor {
 
   [[nodiscard]] int get() const { return descriptor_; }
 
+  /// Fills `into` from this offset on, or throws.
+  void read(size_t offset, std::span<char> into) const;
+
  private:
   int descriptor_;
+  fs::path path_;
+};
+
+/// Writes a new file piece by piece, making the folder if need be. A failed write leaves no file.
+class FileWriter {
+ public:
+  explicit FileWriter(const fs::path& path);
+  void write(std::string_view bytes);
+  void finish();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  fs::path path_;
+  Descriptor file_;
 };
 
 /// A file's bytes, paged in as they are touched.

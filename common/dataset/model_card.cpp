@@ -4,6 +4,16 @@
 
 namespace dart {
 
+namespace {
+
+Json fitting_values(const ModelSettings& settings) {
+  Json values = values_of(settings);
+  for (const char* key : {"members", "input_noise"}) values.erase(key);
+  return values;
+}
+
+}  // namespace
+
 ModelCard new_card(Stage& stage, const std::string& name) {
   const ModelSettings& settings = stage.study().models.at(name);
   const SampleGrids grids = read_sample_grids(stage);
@@ -16,7 +26,8 @@ ModelCard new_card(Stage& stage, const std::string& name) {
                  .target_mean = statistics.target_mean,
                  .target_std = statistics.target_std,
                  .coarse_grid = grids.coarse,
-                 .target_grid = grids.target};
+                 .target_grid = grids.target,
+                 .probabilistic = settings.ensemble.kind == "crps"};
   if (!is_classical(settings.arch)) {
     card.grid = settings.grid;
     card.width = settings.width;
@@ -33,7 +44,7 @@ Job fitting_job(Stage& stage, const std::string& name, const Split& seen) {
   const Layout layout = stage.layout();
   Job job{.name = name,
           .inputs = {layout.stats(), layout.samples().grids()},
-          .settings = values_of(stage.study().models.at(name))};
+          .settings = fitting_values(stage.study().models.at(name))};
   // Not split.csv itself: new test samples are no reason to fit again.
   job.settings["samples"] = {{"train", seen.train.size()}, {"val", seen.val.size()}};
   for (const auto* times : {&seen.train, &seen.val}) {
@@ -47,7 +58,7 @@ void write_model(Stage& stage, const std::string& name, const Split& seen, Json 
                  Safetensors weights, Outputs& out) {
   description.update({{"last_train_time", iso(seen.train.back())},
                       {"last_val_time", iso((seen.val.empty() ? seen.train : seen.val).back())},
-                      {"settings", values_of(stage.study().models.at(name))}});
+                      {"settings", fitting_values(stage.study().models.at(name))}});
   weights.metadata = {{"format", "pt"}, {"format_version", std::to_string(kFormatVersion)}};
   out.write_json(stage.layout().model(name), std::move(description));
   out.write(stage.layout().weights(name), weights.bytes());

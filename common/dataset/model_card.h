@@ -21,11 +21,13 @@ struct ModelCard {
   double target_std = 1;
   Grid coarse_grid;
   Grid target_grid;
+  bool probabilistic = false;  ///< each pass gives a member
 };
 
 // NOLINTNEXTLINE: the library's macro
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelCard, arch, grid, width, levels, inputs, mean, std, target_mean,
-                                   target_std, coarse_grid, target_grid)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelCard, arch, grid, width, levels, inputs, mean, std,
+                                                target_mean, target_std, coarse_grid, target_grid,
+                                                probabilistic)
 
 /// From a model's settings and the study's data set.
 ModelCard new_card(Stage& stage, const std::string& name);

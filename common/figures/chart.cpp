@@ -125,7 +125,8 @@ void draw_trace(Svg& svg, const Trace& trace, const Scale& across, const Scale& 
       svg.add(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" fill="{}"/>)", x - width / 2,
               std::min(up(point.y), up(0)), width, std::abs(up(0) - up(point.y)), colour_of(trace));
     }
-    if (up.shows(point.low) && up.shows(point.high))
+    if (trace.colour == 0 && (trace.style == kBars || trace.style == kLineAndDots) && up.shows(point.low) &&
+        up.shows(point.high))
       svg.line(x, up(point.low), x, up(point.high), trace.style == kBars ? "#222" : colour_of(trace));
     draw_mark(svg, trace, x, up(point.y), point.label);
   }

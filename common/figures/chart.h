@@ -10,7 +10,8 @@ namespace dart {
 struct Point {
   double x = 0;
   double y = 0;
-  double low = kUndefined;  ///< of an interval in y
+  double low = kUndefined;  ///< of an interval in y; drawn for bars and dotted lines of colour 0, to keep
+                            ///< charts legible
   double high = kUndefined;
   std::string label;  ///< shown on hovering
 };

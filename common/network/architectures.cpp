@@ -61,7 +61,8 @@ at::Tensor run_unet(Layers& layers, at::Tensor map, int64_t width, size_t levels
     map = skips.emplace_back(double_block(layers, numbered("encoder.block", level), map, width << level));
   }
   map = double_block(layers, "bottleneck.block", map, map.size(1));
-  if (attends) map = attention(layers, "bottleneck.attention", map);
+  map = layers.disturbed(0, attends ? attention(layers, "bottleneck.attention", map) : map);
+  skips.back() = layers.disturbed(1, skips.back());
   for (size_t level = 0; level <= levels; ++level) {
     const at::Tensor& skip = skips[levels - level];
     map = double_block(layers, numbered("decoder.block", level), rejoin(layers, level, map, skip),
@@ -78,7 +79,8 @@ at::Tensor run_resnet_unet(Layers& layers, const at::Tensor& inputs, int64_t wid
       map = layers.conv(numbered("encoder.down", level - 1), map, width << level, 3, {.stride = 2});
     map = skips.emplace_back(identity_blocks(layers, numbered("encoder.block", level), map, 2));
   }
-  map = identity_blocks(layers, "bottleneck", map, 3);
+  map = layers.disturbed(0, identity_blocks(layers, "bottleneck", map, 3));
+  skips[levels - 1] = layers.disturbed(1, skips[levels - 1]);
   for (size_t level = 0; level < levels; ++level) {
     const at::Tensor& skip = skips[levels - 1 - level];
     map = identity_blocks(layers, numbered("decoder.block", level), rejoin(layers, level, map, skip), 2);
@@ -93,7 +95,7 @@ at::Tensor run_light_cnn(Layers& layers, const at::Tensor& inputs, int64_t width
     const int64_t kernel = std::max<int64_t>(7 - 2 * static_cast<int64_t>(level), 3);
     map = at::max_pool2d(conv_norm_relu(layers, numbered("encoder", level), map, width << level, kernel), 2);
   }
-  map = conv_norm_relu(layers, "bottleneck", map, width << levels);
+  map = layers.disturbed(0, conv_norm_relu(layers, "bottleneck", layers.disturbed(1, map), width << levels));
   for (size_t level = 0; level < levels; ++level)
     map = layers.upsample(numbered("decoder.up", level), map, map.size(1) / 2, 4).relu_();
   return resized(layers.conv("decoder.head", map, 1, 3), inputs);

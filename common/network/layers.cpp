@@ -10,6 +10,7 @@
 #include <cmath>
 
 #include "common/core/random.h"
+#include "common/network/texture.h"
 
 namespace dart {
 
@@ -67,6 +68,13 @@ at::Tensor Layers::batch_norm(const std::string& name, const at::Tensor& input) 
                         filled(weights_.buffers, name + ".running_mean", channels, 0),
                         filled(weights_.buffers, name + ".running_var", channels, 1), mode_ == Mode::kTrain,
                         kMomentum, kEpsilon, true);
+}
+
+at::Tensor Layers::disturbed(int level, const at::Tensor& map) const {
+  if (level >= disturbance_.reach) return map;
+  const at::Tensor noise = white_noise({hash_of(disturbance_.stream, level)},
+                                       Shape(map.sizes().begin() + 1, map.sizes().end()), map.device());
+  return map.mul(noise.mul_(disturbance_.sigma).add_(1));
 }
 
 at::Tensor resized(const at::Tensor& map, const at::Tensor& like) {

@@ -18,6 +18,13 @@ struct Weights {
   [[nodiscard]] Tensors all() const;
 };
 
+/// Multiplicative noise on the activations of the `reach` coarsest levels.
+struct Disturbance {
+  int reach = 0;
+  double sigma = 0;
+  uint64_t stream = 0;
+};
+
 struct ConvOptions {
   int64_t stride = 1;
   bool bias = true;
@@ -30,7 +37,8 @@ class Layers {
   enum class Mode : char { kCreate, kTrain, kInfer };
 
   /// With kCreate, `seed` decides the first weights, which are drawn as PyTorch's defaults are.
-  Layers(Weights& weights, Mode mode, int seed = 0) : weights_(weights), mode_(mode), seed_(seed) {}
+  Layers(Weights& weights, Mode mode, int seed = 0, Disturbance disturbance = {})
+      : weights_(weights), mode_(mode), seed_(seed), disturbance_(disturbance) {}
 
   /// Keeps the size, or divides it by the stride.
   at::Tensor conv(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel,
@@ -41,6 +49,9 @@ class Layers {
 
   at::Tensor batch_norm(const std::string& name, const at::Tensor& input);
 
+  /// Marks the activations of the coarsest level, 0, or of the next, 1.
+  [[nodiscard]] at::Tensor disturbed(int level, const at::Tensor& map) const;
+
  private:
   /// Created uniform within 1 / sqrt(fan_in).
   const at::Tensor& drawn(const std::string& name, at::IntArrayRef shape, int64_t fan_in);
@@ -49,6 +60,7 @@ class Layers {
   Weights& weights_;
   Mode mode_;
   int seed_;
+  Disturbance disturbance_;
 };
 
 /// Bilinearly, to the rows and columns of `like`.

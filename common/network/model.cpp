@@ -1,8 +1,10 @@
 #include "common/network/model.h"
 
 #include <ATen/core/grad_mode.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/zeros.h>
 
+#include "common/arrays/noise.h"
 #include "common/network/architectures.h"
 
 namespace dart {
@@ -27,7 +29,10 @@ Model::Model(ModelCard card, const Compute& compute, int seed) : card_(std::move
 
   Layers layers(weights_, Layers::Mode::kCreate, seed);
   const int64_t side = int64_t{1} << card_.levels;
-  run_network(layers, at::zeros({1, std::ssize(card_.inputs), side, side}, at::kFloat), card_);
+  const auto channels =
+      static_cast<int64_t>(card_.inputs.size() + (card_.probabilistic ? StochasticHead::kNoiseChannels : 0));
+  run_network(layers, at::zeros({1, channels, side, side}, at::kFloat), card_);
+  if (card_.probabilistic) head_.emplace(card_.target_grid.shape(), compute.device, weights_);
   for (Tensors* tensors : {&weights_.parameters, &weights_.buffers}) {
     for (auto& [name, tensor] : *tensors) {
       tensor = tensor.to(compute.device);
@@ -40,22 +45,30 @@ at::Tensor Model::to_target_grid(const at::Tensor& coarse) const {
   return row_weights_.matmul(coarse.matmul(column_weights_));
 }
 
-at::Tensor Model::parts(const at::Tensor& coarse, Layers::Mode mode) {
+at::Tensor Model::parts(const at::Tensor& coarse, Layers::Mode mode, const Chance& chance) {
   const bool on_coarse_grid = card_.grid == "coarse";
   at::Tensor map = coarse.sub(mean_).div_(deviation_).nan_to_num_(0, 0, 0);
+  if (head_) {
+    std::vector<uint64_t> streams = chance.streams;
+    for (uint64_t& stream : streams) stream = tensor_stream(stream, "noise inputs");
+    const Shape shape = card_.coarse_grid.shape();
+    map = at::cat(
+        {map, white_noise(streams, {StochasticHead::kNoiseChannels, shape[0], shape[1]}, map.device())}, 1);
+  }
   if (!on_coarse_grid) map = to_target_grid(map);
   {
     const MixedPrecision mixed(compute_);
-    Layers layers(weights_, mode);
+    Layers layers(weights_, mode, 0, chance.disturbance);
     map = run_network(layers, map.contiguous(at::MemoryFormat::ChannelsLast), card_);
   }
   map = map.to(at::kFloat);
-  return on_coarse_grid ? to_target_grid(map) : map;
+  if (on_coarse_grid) map = to_target_grid(map);
+  return head_ ? head_->members(map, chance.streams, weights_) : map;
 }
 
-at::Tensor Model::kelvin(const at::Tensor& coarse) {
+at::Tensor Model::kelvin(const at::Tensor& coarse, const Chance& chance) {
   const at::NoGradGuard no_gradients;
-  at::Tensor kelvin = parts(coarse, Layers::Mode::kInfer).mul_(card_.target_std);
+  at::Tensor kelvin = parts(coarse, Layers::Mode::kInfer, chance).mul_(card_.target_std);
   kelvin.select(1, 0).add_(card_.target_mean);
   return kelvin;
 }

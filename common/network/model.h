@@ -2,9 +2,15 @@
 
 #include "common/dataset/model_card.h"
 #include "common/network/device.h"
-#include "common/network/layers.h"
+#include "common/network/stochastic_head.h"
 
 namespace dart {
+
+/// What is random about one pass.
+struct Chance {
+  std::vector<uint64_t> streams;  ///< one for each sample; only a probabilistic network needs them
+  Disturbance disturbance;
+};
 
 /// A network with its normalisation and its grids: from coarse fields to the target grid.
 class Model {
@@ -14,10 +20,10 @@ class Model {
 
   /// The model's inputs on the coarse grid, (N, C, h, w) in physical units, to its normalised parts on the
   /// target grid, (N, P, H, W), whose sum is the forecast. A missing input counts as its channel's mean.
-  at::Tensor parts(const at::Tensor& coarse, Layers::Mode mode);
+  at::Tensor parts(const at::Tensor& coarse, Layers::Mode mode, const Chance& chance = {});
 
   /// Those parts in kelvin. Safe from any thread.
-  at::Tensor kelvin(const at::Tensor& coarse);
+  at::Tensor kelvin(const at::Tensor& coarse, const Chance& chance = {});
 
   [[nodiscard]] const ModelCard& card() const { return card_; }
   [[nodiscard]] const Compute& compute() const { return compute_; }
@@ -29,6 +35,7 @@ class Model {
   ModelCard card_;
   Compute compute_;
   Weights weights_;
+  std::optional<StochasticHead> head_;
   at::Tensor mean_;  ///< (C, 1, 1)
   at::Tensor deviation_;
   at::Tensor row_weights_;     ///< (H, h)

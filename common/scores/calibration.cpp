@@ -13,14 +13,17 @@ EventRule EventRule::by_share(double threshold_k, size_t members) {
   return rule;
 }
 
-Array inflated(Array members, double inflation) {
-  if (inflation == 1) return members;
+Array Inflation::apply(Array members) const {
+  if (pattern == 1 && shift == 1) return members;
   const std::vector<float> mean = ensemble_mean(members);
-  const auto factor = static_cast<float>(inflation);
+  const double centre = present_sum(mean);
+  const auto factor = static_cast<float>(pattern);
   for (size_t member = 0; member < members.shape[0]; ++member) {
     const auto values = members.plane(member);
+    const auto offset = static_cast<float>((shift - pattern) * (present_sum(values) - centre) /
+                                           static_cast<double>(mean.size()));
     for (size_t pixel = 0; pixel < mean.size(); ++pixel)
-      values[pixel] = mean[pixel] + factor * (values[pixel] - mean[pixel]);
+      values[pixel] = mean[pixel] + factor * (values[pixel] - mean[pixel]) + offset;
   }
   return members;
 }
@@ -32,7 +35,7 @@ Calibration Calibration::read(const fs::path& quantile_map, const fs::path& ense
 }
 
 Array Calibration::apply(Array members) const {
-  members = inflated(std::move(members), inflation);
+  members = inflation.apply(std::move(members));
   members.values = map.apply(members.values);
   return members;
 }

@@ -19,13 +19,22 @@ struct EventRule {
 // NOLINTNEXTLINE: the library's macro
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EventRule, threshold_k, least_members, probabilities)
 
-/// Moves each member away from the members' mean by this factor.
-Array inflated(Array members, double inflation);
+/// Factors on each member's departure from the members' mean. Perturbed weights shift whole scenes, so that
+/// part has its own.
+struct Inflation {
+  double pattern = 1;
+  double shift = 1;
+
+  [[nodiscard]] Array apply(Array members) const;
+};
+
+// NOLINTNEXTLINE: the library's macro
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Inflation, pattern, shift)
 
 /// What dart-calibrate fits for one model.
 struct Calibration {
   QuantileMap map;
-  double inflation = 1;
+  Inflation inflation;
   std::vector<EventRule> rules;  ///< none for a single forecast
 
   /// Reads the quantile map, and the ensemble's part if that file exists.

@@ -40,7 +40,8 @@ DART_VECTORISED void sort_members(std::vector<Strip>& strips) {
 
 /// With n members in rising order, the sum of all distances between them is 2 sum_i (2i + 1 - n) x_i.
 DART_VECTORISED void score_strip(const std::vector<Strip>& sorted, const Strip& present,
-                                 std::span<const float> observed, float cap, std::span<float> scores) {
+                                 std::span<const float> observed, float cap, std::span<float> fair,
+                                 std::span<float> empirical) {
   Strip errors{};
   Strip distances{};
   for (size_t member = 0; member < sorted.size(); ++member) {
@@ -55,8 +56,10 @@ DART_VECTORISED void score_strip(const std::vector<Strip>& sorted, const Strip& 
   }
   for (size_t pixel = 0; pixel < observed.size(); ++pixel) {
     const float others = present[pixel] > 1 ? present[pixel] - 1 : 1;
-    scores[pixel] = (errors[pixel] - distances[pixel] / others) / present[pixel];
+    fair[pixel] = (errors[pixel] - distances[pixel] / others) / present[pixel];
   }
+  for (size_t pixel = 0; pixel < empirical.size(); ++pixel)
+    empirical[pixel] = (errors[pixel] - distances[pixel] / present[pixel]) / present[pixel];
 }
 
 }  // namespace
@@ -96,9 +99,9 @@ DART_VECTORISED std::vector<int> cold_counts(const Array& members, double thresh
   return counts;
 }
 
-DART_VECTORISED Array fair_crps(const Array& members, std::span<const float> observed,
+DART_VECTORISED Array crps_maps(const Array& members, std::span<const float> observed,
                                 const std::vector<double>& tails_k) {
-  Array scores({1 + tails_k.size(), observed.size()});
+  Array scores({kFirstTail + tails_k.size(), observed.size()});
   std::vector<Strip> strips(members.shape[0]);
   for (size_t first = 0; first < observed.size(); first += kStrip) {
     const size_t count = std::min(kStrip, observed.size() - first);
@@ -111,11 +114,12 @@ DART_VECTORISED Array fair_crps(const Array& members, std::span<const float> obs
       }
     }
     sort_members(strips);
-    for (size_t map = 0; map < scores.shape[0]; ++map) {
-      score_strip(strips, present, observed.subspan(first, count),
-                  map == 0 ? kLast : static_cast<float>(tails_k[map - 1]),
-                  scores.plane(map).subspan(first, count));
-    }
+    const auto part = [&](size_t map) { return scores.plane(map).subspan(first, count); };
+    score_strip(strips, present, observed.subspan(first, count), kLast, part(kFairCrps),
+                part(kEmpiricalCrps));
+    for (size_t tail = 0; tail < tails_k.size(); ++tail)
+      score_strip(strips, present, observed.subspan(first, count), static_cast<float>(tails_k[tail]),
+                  part(kFirstTail + tail), {});
   }
   return scores;
 }
@@ -128,6 +132,12 @@ double present_sum(std::span<const float> values) {
   return sum;
 }
 
+double present_count(std::span<const float> values) {
+  int count = 0;
+  for (const float value : values) count += std::isnan(value) ? 0 : 1;
+  return count;
+}
+
 void SpreadAndError::add(const Array& members, std::span<const float> mean, std::span<const float> observed) {
   const std::vector<float> variances = ensemble_variance(members, mean);
   for (size_t pixel = 0; pixel < observed.size(); ++pixel) {
@@ -137,8 +147,7 @@ void SpreadAndError::add(const Array& members, std::span<const float> mean, std:
 }
 
 void SpreadAndError::add_scene_means(const Array& members, std::span<const float> observed) {
-  const auto present =
-      static_cast<double>(std::ranges::count_if(observed, [](float value) { return !std::isnan(value); }));
+  const auto present = present_count(observed);
   Array offsets({members.shape[0], 1});
   std::vector<float> errors(observed.size());
   for (size_t member = 0; member < members.shape[0]; ++member) {

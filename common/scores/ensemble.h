@@ -14,13 +14,17 @@ std::vector<float> ensemble_mean(const Array& members);
 /// How many members are at or below the threshold, at each pixel.
 std::vector<int> cold_counts(const Array& members, double threshold_k);
 
-/// The fair CRPS at each pixel, over the members that have a value there: (1 + tails, pixels). The first map
-/// is the whole score. Each other is its part at or below one of `tails_k`.
-Array fair_crps(const Array& members, std::span<const float> observed,
+enum CrpsMap : char { kFairCrps, kEmpiricalCrps, kFirstTail };
+
+/// The CRPS at each pixel, over the members that have a value there: (2 + tails, pixels). The fair one is
+/// that of the distribution which they were drawn from, and the empirical one that of the members as they
+/// stand. Then comes the fair one's part at or below each of `tails_k`.
+Array crps_maps(const Array& members, std::span<const float> observed,
                 const std::vector<double>& tails_k = {});
 
 /// Of the values that are not missing.
 double present_sum(std::span<const float> values);
+double present_count(std::span<const float> values);
 
 /// The two sides of the spread-skill ratio, summed over pixels and scenes.
 struct SpreadAndError {

@@ -35,11 +35,12 @@ DART_VECTORISED void PairedHistograms::add(std::span<const float> forecast_k,
   // The bins first, in a loop that vectorises. Missing pairs go to bin 0, which is then emptied.
   std::array<int, 1024> forecast_bins;
   std::array<int, 1024> observed_bins;
-  for (size_t first = 0; first < observed_k.size(); first += forecast_bins.size()) {
-    const size_t count = std::min(forecast_bins.size(), observed_k.size() - first);
+  for (size_t first = 0, count = 0; first < forecast_k.size(); first += count) {
+    const size_t pixel = first % observed_k.size();
+    count = std::min(forecast_bins.size(), observed_k.size() - pixel);
     for (size_t index = 0; index < count; ++index) {
       const float predicted = forecast_k[first + index];
-      const float actual = observed_k[first + index];
+      const float actual = observed_k[pixel + index];
       const bool missing = std::isunordered(predicted, actual);
       forecast_bins[index] = missing ? 0 : bin_of(predicted, kForecastBinsPerK);
       observed_bins[index] = missing ? 0 : bin_of(actual, kObservedBinsPerK);

@@ -15,6 +15,8 @@ struct PairedHistograms {
   std::vector<int64_t> observed;
 
   PairedHistograms();
+
+  /// `forecast_k` may be several members, end to end.
   void add(std::span<const float> forecast_k, std::span<const float> observed_k);
   void merge(const PairedHistograms& other);
 };

@@ -1,6 +1,7 @@
 #include "common/settings/model_settings.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "common/core/text.h"
 #include "common/settings/sweep.h"
@@ -16,14 +17,18 @@ Setting declare_arch(ModelSettings& model) {
       "`mos`, `forest`, `svr` or `bicubic`.");
 }
 
+Setting declare_seed(ModelSettings& model) {
+  return integer_setting("seed", model.seed, 0, 2000000000,
+                         "Seeds every random choice: first weights, samples and members.");
+}
+
 Settings declare_basics(ModelSettings& model) {
   return {
       declare_arch(model),
       names_setting(
           "inputs", model.inputs, {},
           "The predictors it reads, from `era5.variables`. All of those, for any architecture but `dart`."),
-      integer_setting("seed", model.seed, 0, 2000000000,
-                      "Seeds every random choice: first weights, samples and members.")};
+      declare_seed(model)};
 }
 
 Settings declare_network(ModelSettings& model) {
@@ -107,6 +112,41 @@ Settings declare_svr(SvrSettings& svr) {
                       "Kernel coefficients to try. 0 means 1 / (features x variance).")};
 }
 
+Settings declare_ensemble(EnsembleSettings& ensemble) {
+  return {choice_setting("ensemble", ensemble.kind, {"spw", "noise", "seeds", "crps"},
+                         "`spw` perturbs the weights of `from`, and is its default. `noise` adds noise that "
+                         "is fitted to its errors. `seeds` joins several models. `crps` trains a "
+                         "probabilistic DART, and takes no `from`."),
+          integer_setting("members", ensemble.members, 2, 1000,
+                          "The size of the ensemble. With `seeds` it is the number of models."),
+          number_setting("input_noise", ensemble.input_noise, 0, 10,
+                         "Smooth noise on each member's inputs, in their deviations. It is a stand-in, used "
+                         "where the data have no members.")};
+}
+
+Settings declare_derivation(ModelSettings& model) {
+  return {
+      lines_setting("from", model.from,
+                    "The trained model that an ensemble is made of. For `seeds`, a list of them or a sweep."),
+      integer_setting("tune_scenes", model.ensemble.tune_scenes, 1, 1000,
+                      "The most validation scenes that `dart-tune` uses, evenly spaced.")};
+}
+
+Settings declare_perturbation(EnsembleSettings& ensemble) {
+  return {
+      number_setting("sigma", ensemble.sigma, -1, 100,
+                     "The relative size of SPW's noise. -1 leaves it to `dart-tune`."),
+      text_setting("group", ensemble.group,
+                   "What takes the noise: `all`, `encoder`, `bottleneck`, `decoder`, `background`, "
+                   "`extreme`, a pattern like `encoder.1.*`, or the activations at `coarse` or `coarse-wide` "
+                   "scales. By default it is tuned with `sigma`, or else `all`."),
+      choice_setting("tensors", ensemble.tensors, {"all", "kernels"},
+                     "`kernels` spares the group's biases and normalisation gains."),
+      integer_setting(
+          "refresh_every", ensemble.refresh_every, 0, 100000,
+          "Steps of `period.every_hours` between new draws of the noise. 0 keeps one draw for all times.")};
+}
+
 Setting declare_borrow(ModelSettings& model, const fs::path& base) {
   return path_setting("borrow", model.borrow, base,
                       "The folder of a model that another study trained, to be calibrated and scored on this "
@@ -126,12 +166,16 @@ Settings declare_all(ModelSettings& model, const fs::path& base) {
                  declare_decomposition(model),
                  declare_structural_loss(model),
                  declare_forest(model.forest),
-                 declare_svr(model.svr)});
+                 declare_svr(model.svr),
+                 declare_ensemble(model.ensemble),
+                 declare_derivation(model),
+                 declare_perturbation(model.ensemble)});
 }
 
 /// The paper trains its other architectures in another way than DART.
 ModelSettings defaults_for(const ModelSettings& typed, const std::vector<std::string>& predictors) {
   ModelSettings model;
+  if (typed.ensemble.kind == "crps") model.sampler = "uniform";  // or its probabilities would lean cold
   if (typed.arch == "dart") return model;
   model.inputs = predictors;
   model.width = typed.arch == "light-cnn" || typed.grid == "coarse" ? 32 : 64;
@@ -140,6 +184,58 @@ ModelSettings defaults_for(const ModelSettings& typed, const std::vector<std::st
   model.epochs = 25;
   model.patience = 7;
   return model;
+}
+
+/// Settings that would be ignored here mean that the user wanted something else.
+void settle_ensemble(ModelSettings& model, const Json& tree) {
+  std::string& kind = model.ensemble.kind;
+  if (kind.empty() && !model.from.empty()) kind = "spw";
+  if (model.from.empty() != (kind.empty() || kind == "crps"))
+    throw InputError(
+        "models.{}: `ensemble: {}` {}", model.entry, kind,
+        kind == "crps" ? "is trained, and takes no `from`" : "needs `from`, the name of a trained model");
+  if (kind == "crps" && model.arch != "dart")
+    throw InputError("models.{}: `ensemble: crps` needs `arch: dart`", model.entry);
+  if (model.ensemble.sigma < 0 && model.ensemble.sigma != -1)
+    throw InputError("models.{}.sigma: give 0 or more, or leave it out to have it tuned", model.entry);
+  const Json used = values_of(model);
+  const Json of_ensembles = setting_values(joined(
+      {declare_ensemble(model.ensemble), declare_derivation(model), declare_perturbation(model.ensemble)}));
+  for (const auto& [key, value] : tree.items()) {
+    if (used.contains(key) || value.is_null() || (model.from.empty() && !of_ensembles.contains(key)))
+      continue;
+    throw InputError(
+        "models.{}.{}: it has no effect on {}", model.entry, key,
+        kind.empty() ? "a single forecast; also set `from` and `ensemble`" : "`ensemble: " + kind + "`");
+  }
+}
+
+/// Puts each sweep's models in place of its name.
+void resolve_sources(ModelSettings& model, const Models& models) {
+  std::vector<std::string> sources;
+  for (const std::string& wanted : model.from) {
+    const size_t before = sources.size();
+    for (const auto& [name, other] : models) {
+      if (name != wanted && other.entry != wanted) continue;
+      if (!other.ensemble.kind.empty())
+        throw InputError("models.{}.from: '{}' is an ensemble already", model.entry, name);
+      if (std::ranges::count(sources, name) > 0)
+        throw InputError("models.{}.from: '{}' is named twice", model.entry, name);
+      if (model.ensemble.kind == "spw" && is_classical(other.arch))
+        throw InputError("models.{}.from: '{}' has no weights to perturb; name a network", model.entry, name);
+      sources.push_back(name);
+    }
+    const auto names = std::views::keys(models);
+    if (sources.size() == before)
+      throw InputError("models.{}.from: there is no model '{}'; did you mean '{}'?", model.entry,
+                       excerpt(wanted), nearest_name(wanted, {names.begin(), names.end()}));
+  }
+  const bool joins = model.ensemble.kind == "seeds";
+  if (joins != (sources.size() > 1))
+    throw InputError("models.{}.from: `ensemble: {}` takes {}, and this names {}", model.entry,
+                     model.ensemble.kind, joins ? "two models or more" : "one model", sources.size());
+  if (joins) model.ensemble.members = static_cast<int>(sources.size());
+  model.from = sources;
 }
 
 ModelSettings read_model(const std::string& entry, const Json& tree,
@@ -156,6 +252,7 @@ ModelSettings read_model(const std::string& entry, const Json& tree,
     throw InputError("models.{}: {} tiers_k but {} tier_weights; give one weight for each tier", entry,
                      model.tiers_k.size(), model.tier_weights.size());
   }
+  settle_ensemble(model, tree);
   constexpr int kWidestLayer = 4096;
   if (model.width * (1 << model.levels) > kWidestLayer) {
     throw InputError("models.{}: width {} doubles over {} levels past the limit of {} channels; lower one",
@@ -182,14 +279,25 @@ bool is_classical(std::string_view arch) {
   return arch == "mos" || arch == "forest" || arch == "svr" || arch == "bicubic";
 }
 
-std::string_view ModelSettings::maker() const { return is_classical(arch) ? "baseline" : "train"; }
+std::string_view ModelSettings::maker() const {
+  return !from.empty() ? "tune" : (is_classical(arch) ? "baseline" : "train");
+}
 
 Settings declare(ModelSettings& model) { return declare_all(model, {}); }
 
 Json values_of(ModelSettings model) {
   if (!model.borrow.empty()) return setting_values({declare_borrow(model, {})});
   const auto when = [](bool used, const Settings& settings) { return used ? settings : Settings(); };
+  if (!model.from.empty()) {
+    return setting_values(joined({{declare_seed(model)},
+                                  declare_ensemble(model.ensemble),
+                                  declare_derivation(model),
+                                  when(model.ensemble.kind == "spw", declare_perturbation(model.ensemble))}));
+  }
   const bool network = !is_classical(model.arch);
+  if (model.ensemble.kind == "crps")
+    return setting_values(
+        joined({declare_basics(model), declare_network(model), declare_ensemble(model.ensemble)}));
   return setting_values(
       joined({declare_basics(model), when(network, declare_network(model)),
               when(model.arch == "dart" && model.loss != "structural", declare_decomposition(model)),
@@ -216,6 +324,9 @@ Models read_models(const Json& section, const std::vector<std::string>& predicto
     }
     if (models.size() > kMostModels)
       throw InputError("models: over the limit of {} models in a study", kMostModels);
+  }
+  for (auto& [name, model] : models) {
+    if (!model.from.empty()) resolve_sources(model, models);
   }
   return models;
 }

@@ -27,6 +27,17 @@ struct SvrSettings {
   std::vector<double> gamma{0, 0.01};
 };
 
+struct EnsembleSettings {
+  std::string kind;  ///< empty for a single forecast
+  int members = 10;
+  double sigma = -1;
+  std::string group;
+  std::string tensors = "all";
+  int refresh_every = 0;
+  double input_noise = 0;
+  int tune_scenes = 50;
+};
+
 struct ModelSettings {
   std::string arch = "dart";
   std::vector<std::string> inputs{"t500", "t850", "rh700", "w500"};
@@ -61,11 +72,14 @@ struct ModelSettings {
   ForestSettings forest;
   SvrSettings svr;
 
+  std::vector<std::string> from;
+  EnsembleSettings ensemble;
+
   std::string entry;  ///< its name in pipeline.yaml, which the models of a sweep share
 
   [[nodiscard]] bool has_tiers() const { return loss == "tiered" || loss == "aggressive"; }
 
-  /// The stage that makes it: train or baseline.
+  /// The stage that makes it: train, baseline or tune.
   [[nodiscard]] std::string_view maker() const;
 };
 

@@ -192,7 +192,7 @@ Json values_of(Study study) { return setting_values(declare(study, {})); }
 
 Json frozen(const Study& study) {
   Json values = without_unset(values_of(study));
-  for (const auto& [name, model] : study.models) values["models"][name] = values_of(model);
+  for (const auto& [name, model] : study.models) values["models"][name] = without_unset(values_of(model));
   if (!study.region.path.empty())
     values["region"] = {{"path", study.region.path}, {"step", study.region.step}};
   return values;

@@ -100,6 +100,11 @@ struct Study {
   Models models{{"dart", {}}};
   VerifySettings verify;
   ReportSettings report;
+
+  /// The trained models that a model's forecasts come from: itself, unless it is an ensemble of others.
+  [[nodiscard]] std::vector<std::string> sources_of(const std::string& name) const {
+    return models.at(name).from.empty() ? std::vector{name} : models.at(name).from;
+  }
 };
 
 /// Every setting but the models'. Relative paths start from `base`.

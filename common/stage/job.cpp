@@ -64,6 +64,12 @@ void Outputs::write_json(const fs::path& path, Json object) {
   write(path, json_text(object));
 }
 
+fs::path Outputs::reserve(const fs::path& path) {
+  fs::create_directories(path.parent_path());
+  hashes_[path] = "";
+  return partial_path(path);
+}
+
 void Outputs::link(const fs::path& path, const fs::path& target) {
   links_[path] = target.lexically_relative(path.parent_path());
 }
@@ -188,6 +194,9 @@ void Ledger::make(const Job& job, int threads, const std::string& study) const {
   const Stopwatch clock;
   Outputs outputs(threads);
   job.make(outputs);
+  for (auto& [path, hash] : outputs.hashes_) {
+    if (hash.empty()) hash = sha256_of_file(partial_path(path));
+  }
 
   Json made = outputs.facts_;
   made.update({{"format_version", kFormatVersion},

@@ -27,6 +27,10 @@ class Outputs {
   /// Adds the format version.
   void write_json(const fs::path& path, Json object);
 
+  /// For a file that is too large for memory, or that a library writes. Returns the hidden name to write it
+  /// under.
+  fs::path reserve(const fs::path& path);
+
   /// A relative symbolic link.
   void link(const fs::path& path, const fs::path& target);
 

@@ -31,6 +31,7 @@ constexpr auto kStages = std::to_array<StageFolder>({{"catalog", "events"},
                                                      {"normalize", "dataset"},
                                                      {"train", "models", true, true},
                                                      {"baseline", "models", true, true},
+                                                     {"tune", "ensembles", true, true},
                                                      {"predict", "predictions", true},
                                                      {"calibrate", "calibration", true},
                                                      {"verify", "scores", true},
@@ -49,6 +50,7 @@ struct SampleFolder {
   [[nodiscard]] fs::path predictor(Time time) const { return root / (stamp(time) + "_predictor.npy"); }
   [[nodiscard]] fs::path target(Time time) const { return root / (stamp(time) + "_target.npy"); }
   [[nodiscard]] fs::path coarse(Time time) const { return root / (stamp(time) + "_coarse.npy"); }
+  [[nodiscard]] fs::path members(Time time) const { return root / (stamp(time) + "_members.npy"); }
   [[nodiscard]] fs::path grids() const { return root / "grids.json"; }
   [[nodiscard]] fs::path row_weights() const { return root / "row_weights.npy"; }
   [[nodiscard]] fs::path column_weights() const { return root / "column_weights.npy"; }
@@ -82,6 +84,15 @@ struct Layout {
   }
   [[nodiscard]] fs::path checkpoint(const std::string& name) const {
     return root / "checkpoints" / (name + ".safetensors");
+  }
+  [[nodiscard]] fs::path ensemble(const std::string& name) const {
+    return root / "ensembles" / name / "ensemble.json";
+  }
+  [[nodiscard]] fs::path search(const std::string& name) const {
+    return root / "ensembles" / name / "search.csv";
+  }
+  [[nodiscard]] fs::path noise_amplitudes(const std::string& name) const {
+    return root / "ensembles" / name / "noise.npy";
   }
   [[nodiscard]] fs::path prediction(const std::string& name, std::string_view split, Time time) const {
     return root / "predictions" / name / split / (stamp(time) + ".npy");

@@ -82,7 +82,7 @@ void Stage::check_only(const std::vector<Time>& times) const {
   }
 }
 
-size_t Stage::run(const std::string& what, std::vector<Job> jobs, int workers) {
+size_t Stage::run(const std::string& what, std::vector<Job> jobs, int workers, const Waves& waves) {
   std::erase_if(jobs, [&](const Job& job) { return job.time && !selects(*job.time); });
   if (is_replay()) {
     const std::set<std::string> wanted = Json::parse(read_file(environment("DART_REPLAY")));
@@ -118,7 +118,7 @@ size_t Stage::run(const std::string& what, std::vector<Job> jobs, int workers) {
   } else if (arguments_.dry_run) {
     inform("{}: would make {} of {} ({})", what, stale.size(), jobs.size(), first_reason);
   } else {
-    make_all(what, stale, workers > 0 ? workers : threads());
+    make_all(what, stale, workers > 0 ? workers : threads(), waves);
   }
   return stale.size();
 }
@@ -129,7 +129,7 @@ size_t Stage::run(const std::string& what, Job job) {
   return run(what, std::move(jobs));
 }
 
-void Stage::make_all(const std::string& what, const std::vector<Job>& jobs, int workers) {
+void Stage::make_all(const std::string& what, const std::vector<Job>& jobs, int workers, const Waves& waves) {
   const Ledger records = ledger();
   const int threads_each = std::max(1, threads() / static_cast<int>(std::min<size_t>(workers, jobs.size())));
   const std::string study_hash = store_study();
@@ -141,10 +141,10 @@ void Stage::make_all(const std::string& what, const std::vector<Job>& jobs, int 
   std::mutex reporting;
   {
     Progress progress(what, jobs.size());
-    parallel_for(jobs.size(), workers, [&](size_t index) {
+    const auto make_one = [&](const Job& job) {
       if (stop_requested() || failures_in_a_row >= kFailuresInARow) return;
       try {
-        records.make(jobs[index], threads_each, study_hash);
+        records.make(job, threads_each, study_hash);
         ++made;
         failures_in_a_row = 0;
       } catch (const std::exception& error) {
@@ -155,7 +155,13 @@ void Stage::make_all(const std::string& what, const std::vector<Job>& jobs, int 
         if (reported.insert(error.what()).second) fail(error);
       }
       progress.advance();
-    });
+    };
+    for (std::span rest(jobs); !rest.empty() && failures_in_a_row < kFailuresInARow;) {
+      const std::span wave = rest.first(waves.size == 0 ? rest.size() : std::min(waves.size, rest.size()));
+      if (waves.prepare) waves.prepare(wave);
+      parallel_for(wave.size(), workers, [&](size_t index) { make_one(wave[index]); });
+      rest = rest.subspan(wave.size());
+    }
   }
   if (made == jobs.size()) {
     inform("{}: {} in {}", what, jobs.size() > 1 ? fmt::format("made {}", jobs.size()) : "done",

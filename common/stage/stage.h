@@ -14,6 +14,13 @@
 
 namespace dart {
 
+/// For work that is cheaper on several stale jobs together. `prepare` is called for each wave, before its
+/// jobs.
+struct Waves {
+  size_t size = 0;  ///< 0 for one wave of all
+  std::function<void(std::span<const Job>)> prepare;
+};
+
 /// What a stage's function works with. The function describes jobs; this chooses, skips, runs, records
 /// and reports them.
 class Stage {
@@ -57,7 +64,7 @@ class Stage {
 
   /// Runs the selected jobs that are stale, `workers` at a time (by default one a thread). A job that fails
   /// is reported and sets the exit status, and the others go on. Returns how many were stale.
-  size_t run(const std::string& what, std::vector<Job> jobs, int workers = 0);
+  size_t run(const std::string& what, std::vector<Job> jobs, int workers = 0, const Waves& waves = {});
   size_t run(const std::string& what, Job job);
 
   /// Removes what was made by jobs that are no longer among these, in one subfolder of the records.
@@ -91,7 +98,7 @@ class Stage {
   /// Under a local make, waits until no other stage that takes turns is running: two would fight over the
   /// cores or the GPU, and fewer threads each would change their results. It comes before any job's lock.
   std::unique_ptr<NamedLock> take_turn();
-  void make_all(const std::string& what, const std::vector<Job>& jobs, int workers);
+  void make_all(const std::string& what, const std::vector<Job>& jobs, int workers, const Waves& waves);
 
   Program program_;
   Arguments arguments_;

@@ -36,7 +36,7 @@ SplitOf read_splits(const Archive& archive, Faults& faults) {
 std::vector<std::string> allowed_splits(const Record& record) {
   if (record.stage == "normalize" && record.job == "statistics") return {"train"};
   if (record.stage == "baseline") return {"train"};
-  if (record.stage == "train") return {"train", "val"};
+  if (record.stage == "train" || record.stage == "tune") return {"train", "val"};
   if (record.stage == "calibrate") return {"val"};
   return {};
 }

@@ -1,105 +1,7 @@
-#include <algorithm>
-#include <cmath>
-#include <mutex>
-
-#include "common/settings/prerequisites.h"
-#include "stages/predict/forecaster.h"
+#include "stages/predict/predictor.h"
 
 namespace dart {
 namespace {
-
-/// Makes the jobs of one model on one folder of samples. The weights load only if some job is stale.
-class Predictor {
- public:
-  Predictor(Stage& stage, std::string name, SampleFolder samples, const fs::path& grids)
-      : stage_(stage),
-        name_(std::move(name)),
-        samples_(std::move(samples)),
-        description_(read_json(stage.input(stage.layout().model(name_)))),
-        card_(description_),
-        grids_(read_json(stage.input(grids))),
-        channels_(find_inputs(name_, card_.inputs, grids_.channels)) {
-    if (grids_.coarse != card_.coarse_grid || grids_.target != card_.target_grid) {
-      throw InputError(
-          "the samples in {} are not on the grids that '{}' was trained on ({}); rerun dart-train, or make "
-          "the "
-          "samples with its region and margin",
-          samples_.root, name_, card_.coarse_grid.bounds().describe());
-    }
-  }
-
-  /// Scores and calibration are honest only on times that the model has not learnt from.
-  void refuse_overlap(const Split& split) const {
-    const auto time_of = [&](const char* key) { return parse_time(description_.at(key).get<std::string>()); };
-    if (time_of("last_train_time") < split.val.front() && time_of("last_val_time") < split.test.front())
-      return;
-    if (!description_.contains("borrowed")) {
-      throw InputError(
-          "'{}' was trained on an earlier split, and has seen times that are now held out; rerun dart-{}",
-          name_, is_classical(card_.arch) ? "baseline" : "train");
-    }
-    if (description_["borrowed"].at("overlaps")) {
-      throw InputError(
-          "'{}' learnt from part of this region up to {}, so it may have seen the held-out scenes; move this "
-          "study's splits after that",
-          name_, iso(time_of("last_val_time")));
-    }
-  }
-
-  /// For bare arrays, whose channels only their values can vouch for.
-  void refuse_strange_channels(Time time) const {
-    constexpr double kMostDeviations = 6;
-    const Array inputs = read_inputs(samples_.coarse(time), grids_.coarse_shape(), channels_);
-    for (size_t input = 0; input < channels_.size(); ++input) {
-      const auto strays = [&](float value) {
-        return !(std::abs(value - card_.mean[input]) <= kMostDeviations * card_.std[input]);
-      };
-      if (!std::ranges::all_of(inputs.plane(input), strays)) continue;
-      throw InputError(
-          "{}: channel {} does not look like {}; put the grids.json of these samples beside them",
-          samples_.coarse(time), channels_[input], card_.inputs[input]);
-    }
-  }
-
-  /// `extreme_part` may be empty.
-  Job job(const std::string& folder, Time time, const fs::path& output, const fs::path& extreme_part = {}) {
-    return {
-        .name = folder + "/" + stamp(time),
-        .time = time,
-        .inputs = {stage_.layout().model(name_), stage_.layout().weights(name_), samples_.coarse(time)},
-        .settings = {{"channels", channels_}},
-        .make = [=, this](Outputs& out) {
-          const Forecast forecast =
-              forecaster()(read_inputs(samples_.coarse(time), grids_.coarse_shape(), channels_));
-          if (!std::ranges::all_of(forecast.kelvin.values, [](float value) { return std::isfinite(value); }))
-            throw Error("'{}' gives values that are not finite; train it again", name_);
-          out.write_npy(output, forecast.kelvin);
-          if (!extreme_part.empty() && !forecast.extreme.values.empty())
-            out.write_npy(extreme_part, forecast.extreme);
-          out.note("device", !is_classical(card_.arch) && uses_cuda(stage_.study().device) ? "cuda" : "cpu");
-        }};
-  }
-
- private:
-  const Forecaster& forecaster() {
-    const std::scoped_lock lock(loading_);
-    // One thread to a sample, so that the bytes do not depend on how many there are.
-    if (!forecaster_)
-      forecaster_ = load_forecaster(card_, stage_.layout().weights(name_),
-                                    choose_compute(stage_.study().device, "float32", 1));
-    return forecaster_;
-  }
-
-  Stage& stage_;
-  std::string name_;
-  SampleFolder samples_;
-  Json description_;
-  ModelCard card_;
-  SampleGrids grids_;
-  std::vector<size_t> channels_;
-  std::mutex loading_;
-  Forecaster forecaster_;
-};
 
 void predict_held_out(Stage& stage) {
   const Split split = read_split(stage);
@@ -118,7 +20,7 @@ void predict_held_out(Stage& stage) {
                                      part == "test" ? stage.layout().extreme_part(name, time) : fs::path()));
       stage.retire_others(jobs, folder);
     }
-    stage.run(name, std::move(jobs));
+    predictor.run(std::move(jobs));
   }
 }
 
@@ -146,7 +48,7 @@ void predict_folder(Stage& stage, const fs::path& samples, const fs::path& out) 
   std::vector<Job> jobs;
   jobs.reserve(times.size());
   for (const Time time : times) jobs.push_back(predictor.job("samples", time, out / (stamp(time) + ".npy")));
-  stage.run(names.front(), std::move(jobs));
+  predictor.run(std::move(jobs));
 }
 
 }  // namespace

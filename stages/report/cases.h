@@ -16,14 +16,14 @@ class CaseStudies {
 
   void add_to(Document& document, const MapFrame& frame, int threads) const;
 
-  /// The last is the typical scene.
+  [[nodiscard]] Time typical() const { return cases_.back().time; }
+
+ private:
   struct Case {
     Time time;
     std::string title;
   };
-  [[nodiscard]] const std::vector<Case>& cases() const { return cases_; }
 
- private:
   const Results& results_;
   std::vector<Case> cases_;
   std::vector<Time> not_tested_;

@@ -63,14 +63,10 @@ Chart performance_diagram(const Results& results) {
   return chart;
 }
 
-/// A trace for each leader. Only the best one's intervals are drawn.
 void add_leaders(const Results& results, Chart& chart, Trace::Style style,
                  const std::function<std::vector<Point>(const Contender&)>& points_of) {
-  for (int colour = 0; const Contender& contender : results.leaders()) {
-    Trace& trace = chart.traces.emplace_back(Trace{contender.label, style, colour, points_of(contender)});
-    for (Point& point : colour++ > 0 || style == kLine ? std::span(trace.points) : std::span<Point>())
-      point.low = point.high = kUndefined;
-  }
+  for (int colour = 0; const Contender& contender : results.leaders())
+    chart.traces.push_back({contender.label, style, colour++, points_of(contender)});
 }
 
 Chart roc(const Results& results) {
@@ -79,10 +75,7 @@ Chart roc(const Results& results) {
               {"Probability of detection", 0, 1},
               {{"no skill", kGuide, -1, {{0, 0}, {1, 1}}}}};
   add_leaders(results, chart, kLine, [&](const Contender& one) {
-    std::vector<Point> points = one.first().curve(results.at_headline("roc_pod"));
-    const std::vector<Point> rates = one.first().curve(results.at_headline("roc_pofd"));
-    for (size_t index = 0; index < points.size(); ++index)
-      points[index].x = index < rates.size() ? rates[index].y : kUndefined;
+    std::vector<Point> points = one.first().against(results.at_headline("roc_pod"), "roc_pofd");
     if (!points.empty() && !std::isnan(points[0].x + points[0].y)) {
       points.insert(points.begin(), {0, 0});
       points.push_back({1, 1});
@@ -99,8 +92,7 @@ Chart fss(const Results& results) {
     std::vector<Point> points;
     for (const double scale : results.verify.scales) {
       const Value score = one.score(results.at_headline(fmt::format("fss_{}", scale), variant, reference));
-      points.push_back({scale, score.value, reference.empty() ? score.interval.low : kUndefined,
-                        reference.empty() ? score.interval.high : kUndefined});
+      points.push_back({scale, score.value, score.interval.low, score.interval.high});
     }
     std::ranges::sort(points, {}, &Point::x);
     return points;
@@ -119,9 +111,7 @@ Chart spectra(const Results& results) {
               {.label = "Power (K²)", .logarithmic = true}};
   add_leaders(results, chart, kLine,
               [](const Contender& one) { return one.first().curve({"power_forecast"}); });
-  Trace& observed = chart.traces.emplace_back(
-      Trace{"observed", kDashed, 6, results.best().first().curve({"power_observed"})});
-  for (Point& point : observed.points) point.low = kUndefined;
+  chart.traces.push_back({"observed", kDashed, 6, results.best().first().curve({"power_observed"})});
   return chart;
 }
 
@@ -134,7 +124,7 @@ Chart by_stratum(const Results& results, const std::string& stratum, const std::
       {"every pixel cold", kDashed, -1,
        results.best().first().strata(stratum, results.at_headline("csi", "raw", "every_pixel_cold"))});
   const std::vector<Point> groups = chart.traces.back().points;
-  for (Point& point : chart.traces.back().points) point.low = kUndefined;
+
   for (const Point& group : groups) chart.x.categories.push_back(fmt::format("{:g}", group.x));
   for (Trace& trace : chart.traces) {
     for (Point& point : trace.points)

@@ -30,6 +30,7 @@ void write_report(const Results& results, const CaseStudies& cases, Json header,
   add_rankings(results, document);
   const MapFrame frame = reading.get();
   add_diagnostics(results, frame, document);
+  add_ensembles(results, cases.typical(), frame, document);
   add_studies(results, document);
   add_published(results, band, document);
   cases.add_to(document, frame, out.threads());
@@ -60,7 +61,8 @@ void report(Stage& stage) {
     models[name].erase("borrow");
     for (const Json& output : records[index]["outputs"])
       inputs.insert(layout.root / output["path"].get<std::string>());
-    for (const fs::path& file : {layout.model(name), layout.history(name)}) {
+    for (const fs::path& file :
+         {layout.model(name), layout.history(name), layout.ensemble(name), layout.search(name)}) {
       if (fs::exists(file)) inputs.insert(file);
     }
     for (const std::string note : records[index]["settings"]["notes"]) {
@@ -75,7 +77,8 @@ void report(Stage& stage) {
 
   const Results results(stage, scored);
   const CaseStudies cases(results, stage.study().report.cases);
-  for (const fs::path& file : cases.inputs()) inputs.insert(file);
+  for (const auto& files : {cases.inputs(), ensemble_inputs(results, cases.typical())})
+    inputs.insert(files.begin(), files.end());
   const Json header{{"notes", notes}, {"band", stage.study().himawari.band}, {"unscored", unscored}};
   stage.run("report", {.name = "report",
                        .inputs = {inputs.begin(), inputs.end()},

@@ -66,6 +66,16 @@ std::vector<Point> ScoreSheet::curve(const Query& query) const {
   return points_in(table("curves.csv"), query, "");
 }
 
+std::vector<Point> ScoreSheet::against(const Query& query, const std::string& x_metric) const {
+  Query other = query;
+  other.metric = x_metric;
+  const std::vector<Point> across = curve(other);
+  std::vector<Point> points = curve(query);
+  points.resize(std::min(points.size(), across.size()));
+  for (size_t index = 0; index < points.size(); ++index) points[index].x = across[index].y;
+  return points;
+}
+
 std::vector<Point> ScoreSheet::strata(const std::string& stratum, const Query& query) const {
   return points_in(table("strata.csv"), query, stratum);
 }

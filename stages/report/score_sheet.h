@@ -41,6 +41,7 @@ class ScoreSheet {
 
   /// These read their files only when asked, since few models are drawn.
   [[nodiscard]] std::vector<Point> curve(const Query& query) const;
+  [[nodiscard]] std::vector<Point> against(const Query& query, const std::string& x_metric) const;
   [[nodiscard]] std::vector<Point> strata(const std::string& stratum, const Query& query) const;
   [[nodiscard]] const std::vector<CsvRow>& table(const std::string& file) const;
 

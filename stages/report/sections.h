@@ -14,6 +14,13 @@ void add_rankings(const Results& results, Document& document);
 void add_diagnostics(const Results& results, const MapFrame& frame, Document& document);
 void add_studies(const Results& results, Document& document);
 
+/// With maps of one time, which are read from `ensemble_inputs`.
+void add_ensembles(const Results& results, Time time, const MapFrame& frame, Document& document);
+std::vector<fs::path> ensemble_inputs(const Results& results, Time time);
+
+/// Empty if there is no ensemble.
+std::string ensemble_verdict(const Results& results);
+
 /// Only on the paper's region, band and test period.
 void add_published(const Results& results, int band, Document& document);
 

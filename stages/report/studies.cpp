@@ -93,7 +93,7 @@ void add_beta_study(const Results& results, const Group& group, size_t index, Do
     ++colour;
   }
   document.add(numbered("beta-trade-off", index), trade, "One point for each β.");
-  document.add(numbered("csi-by-beta", index), by_beta, "Bars are the deviation across seeds.");
+  document.add(numbered("csi-by-beta", index), by_beta, "Bars are the deviation across seeds, for one line.");
 }
 
 std::string finding(const Value& loss_without, const Value& alone) {

@@ -99,7 +99,9 @@ std::vector<std::string> verdict(const Results& results) {
                   results.verify.headline,
                   best.seeds.size() > 1 ? fmt::format(", as the mean of {} seeds", best.seeds.size()) : "")};
   if (count > 1) sentences.push_back(against_runner_up(results));
-  sentences.insert(sentences.end(), {against_no_skill(results), on_intervals(results)});
+  sentences.insert(sentences.end(),
+                   {against_no_skill(results), ensemble_verdict(results), on_intervals(results)});
+  std::erase(sentences, "");
   return sentences;
 }
 

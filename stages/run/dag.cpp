@@ -99,7 +99,7 @@ std::string makers_of(const Study& study) {
   std::vector<std::string> words;
   words.reserve(study.models.size());
   for (const auto& [name, settings] : study.models)
-    words.push_back(fmt::format("{}:{}", name, settings.maker()));
+    words.push_back(fmt::format("{}:{}:{}", name, settings.maker(), fmt::join(settings.from, ":")));
   return spaced(words);
 }
 

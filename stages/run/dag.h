@@ -20,7 +20,7 @@ struct Target {
   [[nodiscard]] std::string model() const { return name == stage() ? "" : name.substr(stage().size() + 1); }
 };
 
-/// MODEL:STAGE for each model of the study, which tells Makefile.pipeline what makes it.
+/// MODEL:STAGE:SOURCES for each model of the study, which tells Makefile.pipeline what makes it.
 std::string makers_of(const Study& study);
 
 /// Makefile.pipeline, for one study and one goal.

@@ -59,7 +59,9 @@ void estimate(const Study& study, const Layout& layout, const std::vector<Target
     if (target.stage() != "predict") continue;
     const ModelSettings& model = study.models.at(target.model());
     const double parameters = 43.3 * std::pow(model.width << model.levels, 2);
-    bytes += held_out * map + 5 * sizeof(float) * parameters;  // a checkpoint is four times the weights
+    bytes += held_out * map * (model.ensemble.kind.empty() ? 1.5 : model.ensemble.members);
+    if (model.maker() == "train")
+      bytes += 5 * sizeof(float) * parameters;  // a checkpoint is four times the weights
     files += 2 * held_out;
     jobs += held_out;
   }

@@ -103,7 +103,7 @@ int main(int argc, char** argv) {
        .per_model = true,
        .options =
            {{"target", &options.target,
-             "A stage: catalog, era5, himawari, manifest, regrid, normalize, train, baseline, predict, "
+             "A stage: catalog, era5, himawari, manifest, regrid, normalize, train, baseline, tune, predict, "
              "calibrate, verify or report. "
              "Or fetch (both downloads), status, init (write a pipeline.yaml), prune (free disk), or "
              "models, makers, settings "

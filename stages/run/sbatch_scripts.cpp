@@ -102,9 +102,10 @@ std::vector<SlurmJob> slurm_jobs(const Dag& dag, const std::vector<Target>& plan
       }
     }
     if (job.tasks.empty()) continue;
-    if ((job.stage != "train" && job.stage != "predict") || study.device == "cpu") job.resources.gpus = 0;
+    const bool infers = job.stage == "predict" || job.stage == "tune";
+    if ((job.stage != "train" && !infers) || study.device == "cpu") job.resources.gpus = 0;
     // A site may give a GPU to training alone.
-    if (job.stage == "predict" && job.resources.gpus == 0 && study.device == "cuda")
+    if (infers && job.resources.gpus == 0 && study.device == "cuda")
       job.flags.emplace_back("--set=device=auto");
     if (job.resources.gpus > 0 && study.device == "auto") job.flags.emplace_back("--set=device=cuda");
     add_shards(job, study);

@@ -45,9 +45,10 @@ Settings declare(Resources& resources, const fs::path& base) {
       text_setting("memory", resources.memory, "The memory of one task, like `8G`."),
       integer_setting("cpus", resources.cpus, 0, 4096,
                       "The CPUs of one task, and so its threads. 0 leaves it to Slurm."),
-      integer_setting("gpus", resources.gpus, 0, 1,
-                      "GPUs, for `train` and `predict` only. One turns `device: auto` into `cuda`; with "
-                      "`device: cpu` none is asked for."),
+      integer_setting(
+          "gpus", resources.gpus, 0, 1,
+          "GPUs, for `train`, `tune` and `predict` only. One turns `device: auto` into `cuda`; with "
+          "`device: cpu` none is asked for."),
       integer_setting("shards", resources.shards, 1, 1000,
                       "Tasks that share the items of `era5`, `himawari` or `regrid`."),
       integer_setting(

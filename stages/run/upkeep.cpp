@@ -57,7 +57,7 @@ void prune_dropped_models(Stage& stage, Broom& broom) {
       for (const fs::path& file : files_under(folder)) {
         fs::path model = *file.lexically_relative(folder).begin();
         if (file.parent_path() == folder) model = model.stem();
-        const bool was_trained = fs::exists(layout.model(model));
+        const bool was_trained = fs::exists(layout.model(model)) || fs::exists(layout.ensemble(model));
         if (was_trained && !stage.study().models.contains(model)) broom.take(file);
       }
     }

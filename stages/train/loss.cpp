@@ -73,6 +73,28 @@ at::Tensor structural_errors(at::Tensor forecast, at::Tensor truth, const ModelS
       .squeeze(0);
 }
 
+/// The fair CRPS of two members, from their errors (2, N, H, W).
+at::Tensor pair_crps(const at::Tensor& errors) {
+  const std::vector<at::Tensor> pair = errors.unbind(0);
+  return errors.abs().sum(0).sub(pair[0].sub(pair[1]).abs()).mul(0.5);
+}
+
+/// That of each pixel says nothing of texture, so the CRPS of differences between pixels is added, at lags of
+/// an octave apart.
+at::Tensor summed_crps(const at::Tensor& errors, const at::Tensor& present) {
+  constexpr double kLagWeight = 0.1;
+  at::Tensor sum = pair_crps(errors).mul(present).sum();
+  for (int64_t lag = 1, axis = -1; lag <= 32; lag *= 2, axis = -3 - axis) {
+    const int64_t length = present.size(axis) - lag;
+    if (length <= 0) continue;
+    const at::Tensor both = present.narrow(axis, lag, length).mul(present.narrow(axis, 0, length));
+    sum = sum.add(
+        pair_crps(errors.narrow(axis, lag, length).sub(errors.narrow(axis, 0, length))).mul(both).sum(),
+        kLagWeight);
+  }
+  return sum;
+}
+
 }  // namespace
 
 LossSums loss_of(const at::Tensor& parts, const at::Tensor& kelvin, const ModelSettings& settings,
@@ -80,6 +102,8 @@ LossSums loss_of(const at::Tensor& parts, const at::Tensor& kelvin, const ModelS
   const at::Tensor present = kelvin.eq(kelvin).to(at::kFloat);
   const at::Tensor truth = kelvin.nan_to_num(card.target_mean);
   const auto normalised = [&] { return truth.sub(card.target_mean).div_(card.target_std); };
+  if (card.probabilistic)
+    return {summed_crps(parts.squeeze(1).unflatten(0, {2, -1}).sub(normalised()), present), present.sum()};
   at::Tensor errors;
   if (settings.loss == "structural") {
     errors = structural_errors(parts.sum(1).mul(present), normalised(), settings);

@@ -15,6 +15,7 @@ struct LossSums {
 };
 
 /// The loss of a network's normalised parts, (N, P, H, W), against the truth in kelvin, (N, H, W).
+/// A probabilistic one gives two members of each scene, (2 N, 1, H, W).
 LossSums loss_of(const at::Tensor& parts, const at::Tensor& kelvin, const ModelSettings& settings,
                  const ModelCard& card);
 

@@ -11,6 +11,7 @@
 
 #include "common/arrays/npy.h"
 #include "common/core/parallel.h"
+#include "common/core/random.h"
 #include "common/core/text.h"
 #include "common/scores/contingency.h"
 #include "stages/train/sampler.h"
@@ -93,6 +94,14 @@ void Trainer::resume(const Checkpoint& checkpoint) {
   }
 }
 
+at::Tensor Trainer::parts(const at::Tensor& coarse, Layers::Mode mode, uint64_t key) {
+  if (!model_.card().probabilistic) return model_.parts(coarse, mode);
+  Chance chance;
+  for (int64_t row = 0; row < 2 * coarse.size(0); ++row)
+    chance.streams.push_back(hash_of(settings_.seed, key, row));
+  return model_.parts(coarse.repeat({2, 1, 1, 1}), mode, chance);
+}
+
 double Trainer::train_epoch(const Examples& train, const Checkpoint& checkpoint) {
   const std::vector<at::Tensor> batches =
       at::tensor(draw_epoch(train.cold_shares, settings_, history_.done()), at::kLong)
@@ -110,9 +119,10 @@ double Trainer::train_epoch(const Examples& train, const Checkpoint& checkpoint)
       throw TryLater("{}: stopped in epoch {}; running again resumes from there", name_, history_.done() + 1);
     }
     const at::Tensor& batch = batches[done];
-    const at::Tensor parts = model_.parts(train.coarse.index_select(0, batch), Layers::Mode::kTrain);
+    const at::Tensor outputs =
+        parts(train.coarse.index_select(0, batch), Layers::Mode::kTrain, hash_of(history_.done(), done));
     const at::Tensor loss =
-        loss_of(parts, train.kelvin.index_select(0, batch), settings_, model_.card()).mean();
+        loss_of(outputs, train.kelvin.index_select(0, batch), settings_, model_.card()).mean();
     loss.backward();
     optimiser_.step(rate);
     loss_sum_.add_(loss.detach(), static_cast<double>(batch.size(0)));
@@ -140,7 +150,7 @@ double Trainer::validate(const Examples& val) {
   const LossSums total{zero.clone(), zero.clone()};
   for (size_t batch = 0; batch < coarse.size(); ++batch) {
     const LossSums sums =
-        loss_of(model_.parts(coarse[batch], Layers::Mode::kInfer), kelvin[batch], settings_, model_.card());
+        loss_of(parts(coarse[batch], Layers::Mode::kInfer, batch), kelvin[batch], settings_, model_.card());
     total.weighted_errors.add_(sums.weighted_errors);
     total.pixels.add_(sums.pixels);
   }
@@ -171,7 +181,7 @@ bool Trainer::fit(const Examples& train, const Examples& val, const Checkpoint& 
 Tensors Trainer::probe(const Examples& batch) {
   Tensors all{{"coarse", batch.coarse}, {"kelvin", batch.kelvin}};
   add_with_prefix(all, "before.", copies_of(model_.weights().all()));
-  all["parts"] = model_.parts(batch.coarse, Layers::Mode::kTrain);
+  all["parts"] = parts(batch.coarse, Layers::Mode::kTrain, 0);
   all["loss"] = loss_of(all["parts"], batch.kelvin, settings_, model_.card()).mean();
   all["loss"].backward();
   for (const auto& [name, tensor] : model_.weights().parameters)

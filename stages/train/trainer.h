@@ -45,6 +45,9 @@ class Trainer {
 
  private:
   [[nodiscard]] Tensors state() const;
+
+  /// What the loss takes. `key` decides a probabilistic network's noise.
+  at::Tensor parts(const at::Tensor& coarse, Layers::Mode mode, uint64_t key);
   double train_epoch(const Examples& train, const Checkpoint& checkpoint);
   double validate(const Examples& val);
 

@@ -9,12 +9,6 @@
 namespace dart {
 namespace {
 
-double present_count(std::span<const float> values) {
-  int count = 0;
-  for (const float value : values) count += std::isnan(value) ? 0 : 1;
-  return count;
-}
-
 // Variances are binned by the leading bits of their floats: eight bins to a doubling, from 2^-16 to 2^16
 // square kelvin.
 constexpr size_t kVarianceBins = 256;
@@ -98,11 +92,12 @@ void evaluate_brier(Totals bins, double threshold_k, Scores& scores) {
 }  // namespace
 
 Family crps_family(const Scope& /*scope*/) {
-  return {"crps", 4,
+  return {"crps", 5,
           [](const Comparison& scene, Sums sums) {
-            const Array scores = fair_crps(scene.members, scene.observed.values);
-            sums[0] += present_sum(scores.values);
-            sums[1] += present_count(scores.values);
+            const Array scores = crps_maps(scene.members, scene.observed.values);
+            sums[0] += present_sum(scores.plane(kFairCrps));
+            sums[1] += present_count(scores.plane(kFairCrps));
+            sums[4] += present_sum(scores.plane(kEmpiricalCrps));
             for (size_t pixel = 0; pixel < scene.climatology_crps.size(); ++pixel) {
               if (std::isunordered(scores.values[pixel], scene.climatology_crps[pixel])) continue;
               sums[2] += scores.values[pixel];
@@ -111,6 +106,7 @@ Family crps_family(const Scope& /*scope*/) {
           },
           [](Totals sums, Scores& scores) {
             scores.insert(scores.end(), {{"crps", ratio_of(sums[0], sums[1]), kPositive},
+                                         {"crps_empirical", ratio_of(sums[4], sums[1]), kPositive},
                                          {"crpss", 1 - ratio_of(sums[2], sums[3]), kSkill}});
           }};
 }
@@ -119,9 +115,9 @@ Family tail_family(const Scope& scope) {
   const std::vector<double> thresholds = scope.settings.thresholds;
   return {"twcrps", thresholds.size() + 1,
           [=](const Comparison& scene, Sums sums) {
-            const Array scores = fair_crps(scene.members, scene.observed.values, thresholds);
+            const Array scores = crps_maps(scene.members, scene.observed.values, thresholds);
             for (size_t level = 0; level < thresholds.size(); ++level)
-              sums[level] += present_sum(scores.plane(level + 1));
+              sums[level] += present_sum(scores.plane(kFirstTail + level));
             sums.back() += present_count(scene.observed.values);
           },
           [=](Totals sums, Scores& scores) {

@@ -56,8 +56,8 @@ void score_files(const Study& study, const VerifyOptions& options, const MetricC
     Array climatology;
     if (comparison.size() > 1 && choice.wants("crpss"))
       climatology = other_observations(files, verification.scenes, scene);
-    if (!climatology.values.empty()) climatology = fair_crps(climatology, comparison.observed.values);
-    comparison.climatology_crps = climatology.values;
+    if (!climatology.values.empty()) climatology = crps_maps(climatology, comparison.observed.values);
+    if (!climatology.values.empty()) comparison.climatology_crps = climatology.plane(kFairCrps);
     submit(comparison, rules);
   });
   inform("{}", write_scores(verification, resolved(options.out), out));

@@ -70,7 +70,9 @@ Family spectrum_family(const Scope& scope) {
               const double forecast = ratio_of(sums[mode], sums.back());
               const double observed = ratio_of(sums[modes + mode], sums.back());
               scores.insert(scores.end(), {{"power_forecast", forecast, kPositive, kUndefined, wavelength},
-                                           {"power_observed", observed, kPositive, kUndefined, wavelength}});
+                                           {"power_observed", observed, kPositive, kUndefined, wavelength},
+                                           {"power_ratio", ratio_of(forecast, observed), kPositive,
+                                            kUndefined, wavelength}});
               squares += std::pow(std::log10((forecast + kFloor) / (observed + kFloor)), 2);
             }
             scores.push_back({"lsd", std::sqrt(ratio_of(squares, static_cast<double>(modes))), kPositive});

@@ -63,10 +63,10 @@ void score_model(Stage& stage, const std::string& name, const Split& split, size
     Array climatology_crps;
     if (members > 1 && choice.wants("crpss"))
       climatology_crps =
-          fair_crps(climatological_ensemble(layout.samples(), shape, split.train, time), observed.values);
+          crps_maps(climatological_ensemble(layout.samples(), shape, split.train, time), observed.values);
     const auto submit_forecast = [&](Array forecast, const std::vector<EventRule>& its_rules) {
       Comparison comparison(scene, std::move(forecast), observed, its_rules);
-      comparison.climatology_crps = climatology_crps.values;
+      if (!climatology_crps.values.empty()) comparison.climatology_crps = climatology_crps.plane(kFairCrps);
       submit(comparison, its_rules);
     };
     submit_forecast(raw, plain_rules);
@@ -87,6 +87,8 @@ std::vector<std::string> notes_of(Stage& stage, const std::string& name) {
         fmt::format("{} was trained in another study, on {}. Only its calibration was fitted here.", name,
                     home.bounds().describe()));
   }
+  if (stage.study().models.at(name).ensemble.input_noise > 0)
+    notes.push_back(name + " takes smooth noise on its inputs, as a stand-in for an ensemble of them.");
   return notes;
 }
 

@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 from product import Study
 
 
@@ -27,4 +28,36 @@ def finished(tmp_path_factory):
     study.run(
         "run", "--set", "split={val: 0.15, test: 0.2, gap_hours: 6}", "--set", "models.dart-coarse.epochs=4"
     )
+    return study
+
+
+@pytest.fixture(scope="session")
+def ensembles(tmp_path_factory):
+    """Every kind of ensemble, on a small region."""
+    study = Study(tmp_path_factory.mktemp("ensembles"))
+    study.run(
+        "synth",
+        "--out",
+        ".",
+        "--scenes",
+        150,
+        "--start",
+        "2020-01-01",
+        "--set",
+        "region={north: 23, south: 21.5, west: 89, east: 90.5, step: 0.05}",
+    )
+    small = {"grid": "coarse", "width": 4, "epochs": 4, "learning_rate": 0.01}
+    fixed = {"from": "net-seed0", "sigma": 0.1, "group": "encoder", "members": 3}
+    settings = yaml.safe_load((study.folder / "pipeline.yaml").read_text())
+    settings["split"] = {"val": 0.2, "test": 0.2}
+    settings["models"] = {
+        "net": small | {"sweep": {"seed": [0, 1, 2]}},
+        "spw": {"from": "net-seed0", "ensemble": "spw"},
+        "fixed": fixed,
+        "fixed-inputs": fixed | {"input_noise": 0.2},
+        "noise": {"from": "net-seed0", "ensemble": "noise"},
+        "seeds": {"from": "net", "ensemble": "seeds"},
+        "crps": small | {"ensemble": "crps"},
+    }
+    study.configure(**settings).run("run")
     return study

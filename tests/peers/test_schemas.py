@@ -68,10 +68,12 @@ def describe(path):
     return {"lines": path.read_text().splitlines()}
 
 
-def test_every_artifact_fits_one_schema_and_every_schema_is_used(finished):
+def test_every_artifact_fits_one_schema_and_every_schema_is_used(finished, ensembles):
     used = set()
-    for path in finished.work.rglob("*"):
-        label = path.relative_to(finished.work)
+    for work, path in (
+        (study.work, path) for study in (finished, ensembles) for path in study.work.rglob("*")
+    ):
+        label = path.relative_to(work)
         if path.is_dir() or path.is_symlink() or label.parts[0] in ("cache", "checkpoints"):
             continue
         (name,) = (

@@ -144,7 +144,7 @@ TEST_CASE_METHOD(Audited, "Show, checksums and replay trace a file to its downlo
           (path.starts_with("himawari") || path.starts_with("downloads") ? "not replayable" : "identical"));
   }
   CHECK(replayed["counts"]["identical"] > 80);
-  CHECK(audit({"replay", "--sample", "2", "--stage", "predict"})["artifacts"].size() == 2);
+  CHECK(audit({"replay", "--sample", "2", "--stage", "himawari"})["artifacts"].size() == 2);
   must({"dart-audit"});
   CHECK(fingerprints() == before);
   CHECK(s3.http.requests().size() + cds.api.requests().size() == requests);

@@ -43,6 +43,7 @@ TEST_CASE_METHOD(WithCleanRun,
   std::map<std::string_view, double> seconds;
   for (int kills = 0, round = 0; kills < 100; ++round) {
     const StageFolder& stage = kStages.at(round % kStages.size());
+    if (!has("clean/records" / fs::path(stage.stage))) continue;
     const Words command{fmt::format("dart-{}", stage.stage), "--threads", "2"};
     for (const fs::path& folder :
          {fs::path(stage.folder), "records" / fs::path(stage.stage), fs::path("checkpoints")})
@@ -80,6 +81,7 @@ TEST_CASE_METHOD(WithCleanRun, "A dart-run that is killed with all its stages ca
 TEST_CASE_METHOD(WithCleanRun, "Writers that race in one folder do not corrupt it") {
   variables["DART_TAKE_TURNS"] = "1";
   for (const StageFolder& stage : kStages) {
+    if (!has("clean/records" / fs::path(stage.stage))) continue;
     const Words command{fmt::format("dart-{}", stage.stage), "--threads", "2"};
     for (const Process& process : {start(command), start(command), start(command)})
       CHECK(process.wait() == 0);

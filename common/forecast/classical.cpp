@@ -8,8 +8,8 @@
 
 #include "common/classical/bicubic.h"
 #include "common/classical/features.h"
+#include "common/forecast/forecaster.h"
 #include "common/network/tensors.h"
-#include "stages/predict/forecaster.h"
 
 // The classical methods need nothing but their tensors to forecast, so this builds without the libraries that
 // fit them.
@@ -159,17 +159,17 @@ Method forest_method(const ModelCard& card, Stored& stored) {
 
 }  // namespace
 
-Forecaster classical_forecaster(const ModelCard& card, Safetensors weights, const fs::path& origin) {
+ClassicalMethod classical_method(const ModelCard& card, Safetensors weights, const fs::path& origin) {
   Stored stored{std::move(weights), origin};
   const Method method =
       (card.arch == "forest" ? forest_method : (card.arch == "svr" ? svr_method : linear_method))(card,
                                                                                                   stored);
   return [=](const Array& inputs) {
-    Forecast forecast{Array(card.target_grid.shape())};
-    std::ranges::transform(method(inputs), forecast.kelvin.values.begin(), [&](float value) {
+    Array kelvin(card.target_grid.shape());
+    std::ranges::transform(method(inputs), kelvin.values.begin(), [&](float value) {
       return static_cast<float>(card.target_mean + card.target_std * value);
     });
-    return forecast;
+    return kelvin;
   };
 }
 

@@ -1,0 +1,151 @@
+#include "common/forecast/ensemble.h"
+
+#include "common/arrays/noise.h"
+#include "common/arrays/npy.h"
+#include "common/core/parallel.h"
+#include "common/core/random.h"
+#include "common/settings/prerequisites.h"
+
+namespace dart {
+namespace {
+
+/// The levels, from the deepest up, whose activations a group disturbs.
+int reach_of(const std::string& group) { return group == "coarse" ? 1 : (group == "coarse-wide" ? 2 : 0); }
+
+/// Of unit variance, with little power in waves under eight cells: (C, h, w).
+Array smooth_noise(const Shape& shape, uint64_t stream) {
+  constexpr double kWavelengthCells = 12;
+  const Cosines cosines({shape[1], shape[2]}, at::kCPU);
+  const at::Tensor amplitudes =
+      unit_variance(cosines.frequencies().mul_(kWavelengthCells).square_().neg_().exp_());
+  return to_array(cosines.maps(white_noise({stream}, shape, at::kCPU).mul_(amplitudes)).squeeze(0));
+}
+
+}  // namespace
+
+std::vector<fs::path> Case::files(const SampleFolder& samples, Time time) {
+  if (fs::exists(samples.members(time))) return {samples.coarse(time), samples.members(time)};
+  return {samples.coarse(time)};
+}
+
+Case Case::read(const SampleFolder& samples, const SampleGrids& grids, Time time) {
+  Case scene{time, read_npy(samples.coarse(time), grids.coarse_shape())};
+  scene.fields.shape.insert(scene.fields.shape.begin(), 1);
+  if (!fs::exists(samples.members(time))) return scene;
+  Shape shape = scene.fields.shape;
+  shape[0] =
+      std::max<size_t>(element_count(NpyFile(samples.members(time)).shape()) / scene.fields.values.size(), 1);
+  scene.members = read_npy(samples.members(time), shape);
+  return scene;
+}
+
+std::vector<std::string> group_patterns(const std::string& group) {
+  if (reach_of(group) > 0) return {};
+  if (group.empty() || group == "all") return {"*"};
+  if (group == "decoder") return {"decoder.*", "background.*", "extreme.*"};
+  return {group, group + ".*"};
+}
+
+size_t cases_at_once(const EnsembleSettings& settings, const Grid& target, int threads) {
+  constexpr size_t kMostValues = 12'000'000;
+  constexpr size_t kMostEach = 16;
+  const size_t values = element_count(target.shape()) * (settings.kind.empty() ? 2 : settings.members);
+  return threads * std::clamp<size_t>(kMostValues / (values * threads), 1, kMostEach);
+}
+
+Ensemble::Ensemble(Stage& stage, const std::vector<std::string>& names,
+                   const std::vector<std::string>& channels)
+    : step_(stage.study().period.every_hours) {
+  // One thread to a sample, so that the bytes do not depend on how many there are.
+  const Compute compute = choose_compute(stage.study().device, "float32", 1);
+  for (const std::string& name : names) {
+    const ModelCard card = read_json(stage.input(stage.layout().model(name)));
+    sources_.push_back(
+        {Forecaster(card, stage.layout().weights(name), compute), find_inputs(name, card.inputs, channels)});
+  }
+}
+
+size_t Ensemble::count_tensors(const std::string& group, const EnsembleSettings& settings) const {
+  return sources_.front().forecaster.parameters(group_patterns(group), settings.tensors == "kernels").size();
+}
+
+void Ensemble::set_noise(const Array& amplitudes) {
+  noise_amplitudes_ = to_tensor(amplitudes, at::kCPU);
+  target_cosines_.emplace(amplitudes.shape, at::kCPU);
+}
+
+int64_t Ensemble::draw_at(Time time, const EnsembleSettings& settings) const {
+  return settings.kind != "spw" || settings.refresh_every == 0
+             ? 0
+             : time.time_since_epoch() / (step_ * settings.refresh_every);
+}
+
+Array Ensemble::inputs_of(const Source& source, const Case& scene, const EnsembleSettings& settings,
+                          size_t member, uint64_t stream) {
+  const bool has_members = !settings.kind.empty() && !scene.members.values.empty();
+  const std::span<const float> fields =
+      has_members ? scene.members.plane(member % scene.members.shape[0]) : scene.fields.plane(0);
+  Array inputs({source.channels.size(), scene.fields.shape[2], scene.fields.shape[3]}, 0);
+  if (settings.input_noise > 0 && !has_members)
+    inputs = smooth_noise(inputs.shape, tensor_stream(stream, "inputs"));
+  for (size_t input = 0; input < source.channels.size(); ++input) {
+    const auto scale = static_cast<float>(settings.input_noise * source.forecaster.card().std[input]);
+    const std::span<float> values = inputs.plane(input);
+    std::ranges::transform(values, fields.subspan(source.channels[input] * values.size()), values.begin(),
+                           [=](float noise, float value) { return value + scale * noise; });
+  }
+  return inputs;
+}
+
+std::vector<Forecast> Ensemble::forecast(const std::vector<Case>& cases, const EnsembleSettings& settings,
+                                         int seed, int threads) {
+  std::vector<Forecast> forecasts(cases.size());
+  if (settings.kind.empty()) {
+    parallel_for(cases.size(), threads, [&](size_t index) {
+      forecasts[index] = sources_[0].forecaster(inputs_of(sources_[0], cases[index], settings, 0, 0));
+    });
+    return forecasts;
+  }
+  const Shape shape = sources_[0].forecaster.card().target_grid.shape();
+  const auto members = static_cast<size_t>(settings.members);
+  std::map<int64_t, std::vector<size_t>> by_draw;
+  for (size_t index = 0; index < cases.size(); ++index) {
+    forecasts[index].kelvin = Array({members, shape[0], shape[1]});
+    by_draw[draw_at(cases[index].time, settings)].push_back(index);
+  }
+  const bool perturbs = settings.kind == "spw";
+  const std::vector<std::string> names =
+      perturbs
+          ? sources_[0].forecaster.parameters(group_patterns(settings.group), settings.tensors == "kernels")
+          : std::vector<std::string>();
+  std::vector<Array> plain(cases.size());  // the one pass that all members of a `noise` ensemble can share
+  for (size_t member = 0; member < members; ++member) {
+    Source& source = sources_[member % sources_.size()];
+    for (const auto& group : by_draw) {
+      const uint64_t stream = member_stream(seed, member, group.first);
+      if (perturbs) source.forecaster.perturb(names, settings.sigma, stream, threads);
+      parallel_for(group.second.size(), threads, [&](size_t place) {
+        const size_t index = group.second[place];
+        const Case& scene = cases[index];
+        const uint64_t own_stream = hash_of(stream, scene.time.time_since_epoch().count());
+        const bool repeats = settings.kind == "noise" && member > 0 && settings.input_noise == 0 &&
+                             scene.members.values.empty();
+        if (!repeats)
+          plain[index] = source
+                             .forecaster(inputs_of(source, scene, settings, member, own_stream),
+                                         {{own_stream},
+                                          {perturbs ? reach_of(settings.group) : 0, settings.sigma, stream}})
+                             .kelvin;
+        Array noise(shape, 0);
+        if (settings.kind == "noise")
+          noise = to_array(
+              target_cosines_->maps(white_noise({own_stream}, shape, at::kCPU).mul_(noise_amplitudes_)));
+        std::ranges::transform(plain[index].values, noise.values,
+                               forecasts[index].kelvin.plane(member).begin(), std::plus());
+      });
+    }
+  }
+  return forecasts;
+}
+
+}  // namespace dart

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "common/forecast/forecaster.h"
+
+namespace dart {
+
+/// One sample, with every predictor on the coarse grid.
+struct Case {
+  Time time;
+  Array fields;   ///< (1, C, h, w)
+  Array members;  ///< (E, C, h, w); empty for most data
+
+  /// With the members of an input ensemble, where the folder has them.
+  static Case read(const SampleFolder& samples, const SampleGrids& grids, Time time);
+  static std::vector<fs::path> files(const SampleFolder& samples, Time time);
+};
+
+/// The patterns of the tensors in a named group. Any other text is a pattern itself. None for noise on
+/// activations.
+std::vector<std::string> group_patterns(const std::string& group);
+
+/// As many as keep the threads busy, and their forecasts within some tens of megabytes.
+size_t cases_at_once(const EnsembleSettings& settings, const Grid& target, int threads);
+
+/// Forecasts with stored models, once or as an ensemble. A member depends on its number, the seed and the
+/// case alone.
+class Ensemble {
+ public:
+  /// `names` are of the study's models, and `channels` those of the cases.
+  Ensemble(Stage& stage, const std::vector<std::string>& names, const std::vector<std::string>& channels);
+
+  /// Member by member over all the cases, so that weights are perturbed once for all of them.
+  std::vector<Forecast> forecast(const std::vector<Case>& cases, const EnsembleSettings& settings, int seed,
+                                 int threads);
+
+  /// How many tensors a group holds.
+  [[nodiscard]] size_t count_tensors(const std::string& group, const EnsembleSettings& settings) const;
+
+  /// The amplitude in kelvin of each cosine of the `noise` ensemble: (H, W).
+  void set_noise(const Array& amplitudes);
+
+ private:
+  struct Source {
+    Forecaster forecaster;
+    std::vector<size_t> channels;
+  };
+
+  static Array inputs_of(const Source& source, const Case& scene, const EnsembleSettings& settings,
+                         size_t member, uint64_t stream);
+  [[nodiscard]] int64_t draw_at(Time time, const EnsembleSettings& settings) const;
+
+  std::vector<Source> sources_;
+  std::chrono::hours step_;
+  at::Tensor noise_amplitudes_;
+  std::optional<Cosines> target_cosines_;
+};
+
+}  // namespace dart
