@@ -1,9 +1,10 @@
 # The front door. The pipeline's own DAG is Makefile.pipeline.
 #
-#   make demo         build, run the whole pipeline on synthetic data, and print where the report is
+#   make demo         build, run the whole pipeline on synthetic data, and print where the report and a forecast are
 #   make build        put the executables in build/bin; CUDA=1 or CUDA=0 overrides the search for a GPU
 #   make test         the tests that need no Python
 #   make test-peers   the checks against satpy, xarray, PyTorch and others
+#   make docs         write the references of settings and commands again
 #   make lint         formatters and linters
 #   make bench        time each stage beside its peer; BENCH=decode picks a group
 #   make gpu-bundle   pack the network stages for an offline GPU node
@@ -23,7 +24,7 @@ IN_ENV := CONDA_PREFIX="$(TOOLS)" PATH="$(TOOLS)/bin:$$PATH" CCACHE_BASEDIR="$(C
 FOR_DRIVER := CONDA_OVERRIDE_CUDA=$${CONDA_OVERRIDE_CUDA:-$$(scripts/cuda-version.sh)}
 PEERS := PATH="$(ENVS)/peers/bin:$$PATH" "$(ENVS)/peers/bin/python"
 
-.PHONY: build configure demo test test-peers test-sanitize lint bench gpu-bundle install package clean
+.PHONY: build configure demo test test-peers test-sanitize lint docs bench gpu-bundle install package clean
 
 build: configure
 	$(IN_ENV) cmake --build build --parallel $(JOBS)
@@ -35,6 +36,7 @@ configure: $(TOOLS)/.made
 demo: build
 	build/bin/dart-synth --out demo
 	build/bin/dart-run --config demo/pipeline.yaml
+	build/bin/dart-run forecast --config demo/pipeline.yaml --model dart-ensemble
 
 test: build
 	$(IN_ENV) cmake --build build --parallel $(JOBS) --target tests
@@ -51,6 +53,9 @@ test-sanitize: $(TOOLS)/.made
 
 lint: configure $(ENVS)/lint/.made
 	PATH="$(ENVS)/lint/bin:$$PATH" scripts/lint.sh "$(TOOLS)" $(JOBS)
+
+docs: build
+	scripts/references.sh build/bin .
 
 bench: build $(ENVS)/peers/.made
 	$(PEERS) tests/peers/bench.py $(BENCH)

@@ -30,6 +30,7 @@ if(DART_CXX_RUNTIME)
 endif()
 
 if(DART_GEO)
+  dart_find(aec libaec.h aec)
   dart_find(bzip2 bzlib.h bz2)
   dart_find(curl curl/curl.h curl)
   dart_find(deflate libdeflate.h deflate)

@@ -25,6 +25,7 @@ requirements:
     - libnetcdf 4.10.*
     - hdf5 2.2.*
     - eccodes 2.48.*
+    - libaec 1.*
     - udunits2 2.2.*
     - libcurl 8.*
     - openssl 3.*

@@ -52,6 +52,12 @@ Box Grid::bounds() const {
   return {latitudes.front(), latitudes.back(), longitudes.front(), longitudes.back()};
 }
 
+double Grid::step() const {
+  const Box box = bounds();
+  return tidy_degrees(std::max(box.north - box.south, box.east - box.west) /
+                      static_cast<double>(std::max<size_t>(std::ranges::max(shape()), 2) - 1));
+}
+
 bool Grid::covers(const Box& box) const {
   if (latitudes.empty() || longitudes.empty()) return false;
   const Box reach = bounds().widened(kSamePlace);

@@ -38,6 +38,9 @@ struct Grid {
 
   [[nodiscard]] Shape shape() const { return {latitudes.size(), longitudes.size()}; }
   [[nodiscard]] Box bounds() const;
+
+  /// Of a regular grid, in degrees.
+  [[nodiscard]] double step() const;
   [[nodiscard]] bool covers(const Box& box) const;
   bool operator==(const Grid&) const = default;
 };

@@ -9,6 +9,9 @@ namespace {
 Json fitting_values(const ModelSettings& settings) {
   Json values = values_of(settings);
   for (const char* key : {"members", "input_noise"}) values.erase(key);
+  // The paper's training has neither of these, and its record need not say so.
+  if (settings.average_epochs == 0) values.erase("average_epochs");
+  if (settings.mirror == false) values.erase("mirror");
   return values;
 }
 
@@ -59,6 +62,8 @@ void write_model(Stage& stage, const std::string& name, const Split& seen, Json 
   description.update({{"last_train_time", iso(seen.train.back())},
                       {"last_val_time", iso((seen.val.empty() ? seen.train : seen.val).back())},
                       {"settings", fitting_values(stage.study().models.at(name))}});
+  // So that forecasts stay labelled where the training data are not at hand.
+  if (fs::exists(stage.layout().notes())) description["notes"] = read_data_notes(stage);
   weights.metadata = {{"format", "pt"}, {"format_version", std::to_string(kFormatVersion)}};
   out.write_json(stage.layout().model(name), std::move(description));
   out.write(stage.layout().weights(name), weights.bytes());

@@ -65,9 +65,17 @@ std::string netcdf_bytes(const Era5Month& month) {
                             {"time"},
                             std::span<const int32_t>(versions),
                             {{"long_name", "1 final, 5 preliminary (ERA5T)"}}});
+  std::vector<std::string> dimensions{"time", "latitude", "longitude"};
+  std::vector<int32_t> numbers(month.members);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  if (month.members > 1) {
+    dimensions.insert(dimensions.begin() + 1, file.dimensions.emplace_back("member", month.members).first);
+    file.variables.push_back(
+        {"member", {"member"}, std::span<const int32_t>(numbers), {{"standard_name", "realization"}}});
+  }
   for (const Predictor& predictor : month.predictors) {
     file.variables.push_back({predictor.name,
-                              {"time", "latitude", "longitude"},
+                              dimensions,
                               std::span<const float>(predictor.values.values),
                               {{"long_name", predictor.long_name},
                                {"units", predictor.units},
@@ -111,11 +119,17 @@ Array read_era5_step(const fs::path& path, const std::vector<std::string>& names
   const auto file = open_netcdf(path);
   const size_t rows = element_count(file->variable("latitude").shape);
   const size_t columns = element_count(file->variable("longitude").shape);
-  Array stack({names.size(), rows, columns});
-  for (size_t channel = 0; channel < names.size(); ++channel) {
-    std::ranges::copy(file->read<float>(file->variable(names[channel]), {step, 0, 0}, {1, rows, columns}),
-                      stack.plane(channel).begin());
+  const NetcdfVariable* axis = file->find("member");
+  const size_t members = axis == nullptr ? 1 : element_count(axis->shape);
+  Array stack({members * names.size(), rows, columns});
+  for (size_t map = 0; map < stack.shape[0]; ++map) {
+    const NetcdfVariable& variable = file->variable(names[map % names.size()]);
+    std::ranges::copy(axis == nullptr ? file->read<float>(variable, {step, 0, 0}, {1, rows, columns})
+                                      : file->read<float>(variable, {step, map / names.size(), 0, 0},
+                                                          {1, 1, rows, columns}),
+                      stack.plane(map).begin());
   }
+  if (axis != nullptr) stack.shape = {members, names.size(), rows, columns};
   return stack;
 }
 

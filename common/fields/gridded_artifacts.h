@@ -23,6 +23,7 @@ struct Era5Month {
   std::vector<bool> preliminary;  ///< for each time
   std::vector<Predictor> predictors;
   std::string comment;
+  size_t members = 1;  ///< with more, an axis after time
 };
 
 struct Scene {
@@ -42,7 +43,7 @@ std::string netcdf_bytes(const Scene& scene);
 /// Without the predictors' values.
 Era5Month read_era5_outline(const fs::path& path);
 
-/// The named predictors at one of the month's times: (C, h, w).
+/// The named predictors at one of the month's times: (C, h, w), or (members, C, h, w).
 Array read_era5_step(const fs::path& path, const std::vector<std::string>& names, size_t step);
 
 Scene read_scene(const fs::path& path);

@@ -64,10 +64,7 @@ std::string degrees(double value, char positive, char negative) {
 }  // namespace
 
 MapFrame::MapFrame(const Grid& grid) : shape_(grid.shape()) {
-  const Box centres = grid.bounds();
-  const double step = std::max(centres.north - centres.south, centres.east - centres.west) /
-                      static_cast<double>(std::max<size_t>(std::ranges::max(shape_), 2) - 1);
-  edges_ = centres.widened(std::max(step, kSamePlace) / 2);
+  edges_ = grid.bounds().widened(std::max(grid.step(), kSamePlace) / 2);
   const double squeeze = std::cos((edges_.north + edges_.south) / 2 * std::numbers::pi / 180);
   const double aspect = (edges_.north - edges_.south) / ((edges_.east - edges_.west) * squeeze);
   width_ = std::min(kFullWidth, kMostHeight / aspect);
@@ -110,7 +107,7 @@ void MapFrame::draw_key(Svg& svg, const Palette& palette, bool has_missing) cons
     svg.text(x + 15, y + 10, name, "start", R"(font-size="11")");
     return x + 28 + 6 * static_cast<double>(name.size());
   };
-  if (has_missing) swatch(kLeft, top + 28, kMissingColour, "No value");
+  if (has_missing) swatch(kLeft, top + 28, kMissingColour, palette.missing);
   double x = kLeft;
   for (size_t index = palette.names.size(); index-- > 0;) {
     if (!palette.names[index].empty()) x = swatch(x, top, palette.colours[index], palette.names[index]);

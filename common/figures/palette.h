@@ -40,6 +40,7 @@ struct Palette {
   double high = 1;
   std::vector<Colour> colours;
   std::vector<std::string> names;  ///< of each colour, where they are categories
+  std::string missing = "No value";
 };
 
 constexpr Colour kMissingColour{226, 205, 170};

@@ -48,6 +48,7 @@ void Forecaster::perturb(const std::vector<std::string>& names, double sigma, ui
   if (stored_.arrays.empty()) stored_ = read_weights(origin_);
   std::vector<std::string> touched;
   std::ranges::set_union(std::exchange(perturbed_, names), names, std::back_inserter(touched));
+  if (!touched.empty()) network_->weights().folded.clear();
   parallel_for(touched.size(), threads, [&](size_t index) {
     const std::string& name = touched[index];
     const Array& clean = stored_.arrays.at(name);

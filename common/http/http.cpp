@@ -69,7 +69,10 @@ Transfer try_once(const HttpRequest& request, const NetworkSettings& network, co
     headers.reset(curl_slist_append(headers.release(), line.c_str()));
   };
   if (!request.secret_header.empty()) add_header(request.secret_header);
-  if (!partial.body.empty()) {
+  if (request.offset) {
+    add_header(fmt::format("Range: bytes={}-{}", *request.offset, *request.offset + *request.size - 1));
+    transfer.most_bytes = std::max<size_t>(*request.size, 65536);
+  } else if (!partial.body.empty()) {
     add_header(fmt::format("Range: bytes={}-", partial.body.size()));
     if (!partial.etag.empty()) add_header("If-Range: " + partial.etag);
   }
@@ -155,7 +158,14 @@ HttpReply fetch(const HttpRequest& request, const NetworkSettings& network) {
     const long status = transfer.reply.status;
     std::string problem = transfer.code != CURLE_OK ? curl_easy_strerror(transfer.code) : "";
 
-    if (transfer.reply.ok()) {
+    if (transfer.reply.ok() && request.offset) {
+      const bool exact = status == 206 &&
+                         transfer.content_range.starts_with(fmt::format("bytes {}-", *request.offset)) &&
+                         transfer.reply.body.size() == *request.size;
+      if (exact && (!request.is_sound || request.is_sound(transfer.reply.body)))
+        return std::move(transfer.reply);
+      problem = status == 206 ? "the reply is cut short or garbled" : "it does not serve byte ranges";
+    } else if (transfer.reply.ok()) {
       extend(partial, transfer);
       const size_t got = partial.body.size();
       if (request.size && got < *request.size) {

@@ -25,6 +25,8 @@ struct HttpRequest {
   /// For a download: its size. A transfer that breaks off is then resumed.
   std::optional<size_t> size = {};
 
+  /// With a size: only the bytes from here on. Any other answer than just those is a failed try.
+  std::optional<size_t> offset = {};
   /// Whether the body of a successful reply is sound. If not, the request is tried again.
   std::function<bool(const std::string&)> is_sound = {};
 };

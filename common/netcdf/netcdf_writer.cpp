@@ -62,8 +62,12 @@ void put_content(int file, const NewNetcdf& content) {
   }
   check(nc_enddef(file));
   for (int id = 0; const NewVariable& variable : content.variables) {
-    std::visit([&](auto values) { check(nc_put_var(file, id++, static_cast<const void*>(values.data()))); },
-               variable.values);
+    std::visit(
+        [&](auto values) {
+          if (!values.empty()) check(nc_put_var(file, id, static_cast<const void*>(values.data())));
+        },
+        variable.values);
+    ++id;
   }
 }
 
@@ -95,12 +99,40 @@ std::string NewNetcdf::netcdf4_bytes() const {
   // Through a file: an image built in memory is padded, and loses the order of its variables.
   const TemporaryFolder scratch;
   const fs::path path = scratch.path() / "new.nc";
-  const auto lock = lock_netcdf();
-  int file = 0;
-  check(nc_create(path.c_str(), NC_NETCDF4, &file));
-  put_content(file, *this);
-  check(nc_close(file));
+  NetcdfStream(*this, path).finish();
   return read_file(path);
+}
+
+NetcdfStream::NetcdfStream(const NewNetcdf& content, const fs::path& path) {
+  const auto lock = lock_netcdf();
+  check(nc_create(path.c_str(), NC_NETCDF4, &file_));
+  put_content(file_, content);
+}
+
+NetcdfStream::~NetcdfStream() {
+  const auto lock = lock_netcdf();
+  if (file_ >= 0) nc_abort(file_);
+}
+
+void NetcdfStream::put(const std::string& variable, size_t index, std::span<const float> values) const {
+  const auto lock = lock_netcdf();
+  int id = 0;
+  int rank = 0;
+  std::array<int, NC_MAX_VAR_DIMS> dimensions{};
+  check(nc_inq_varid(file_, variable.c_str(), &id));
+  check(nc_inq_var(file_, id, nullptr, nullptr, &rank, dimensions.data(), nullptr));
+  Shape start(rank, 0);
+  Shape count(rank, 1);
+  start[0] = index;
+  for (int axis = 1; axis < rank; ++axis) check(nc_inq_dimlen(file_, dimensions.at(axis), &count[axis]));
+  if (element_count(count) != values.size())
+    throw Error("{} values do not fill a step of '{}'", values.size(), variable);
+  check(nc_put_vara_float(file_, id, start.data(), count.data(), values.data()));
+}
+
+void NetcdfStream::finish() {
+  const auto lock = lock_netcdf();
+  check(nc_close(std::exchange(file_, -1)));
 }
 
 }  // namespace dart

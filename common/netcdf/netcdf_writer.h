@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/arrays/grid.h"
+#include "common/core/file.h"
 
 namespace dart {
 
@@ -38,6 +39,23 @@ struct NewNetcdf {
   /// The classic format, whose bytes depend on nothing but the content, and which opens many times faster.
   [[nodiscard]] std::string classic_bytes() const;
   [[nodiscard]] std::string netcdf4_bytes() const;
+};
+
+/// A NetCDF-4 file that is too large to hold. Float variables that came with no values are filled in by
+/// `put`.
+class NetcdfStream {
+ public:
+  NetcdfStream(const NewNetcdf& content, const fs::path& path);
+  NetcdfStream(const NetcdfStream&) = delete;
+  NetcdfStream& operator=(const NetcdfStream&) = delete;
+  ~NetcdfStream();
+
+  /// All the values at one index of the variable's first axis.
+  void put(const std::string& variable, size_t index, std::span<const float> values) const;
+  void finish();
+
+ private:
+  int file_ = -1;
 };
 
 }  // namespace dart

@@ -15,7 +15,7 @@ std::string numbered(const std::string& name, size_t number) { return name + "."
 
 at::Tensor conv_norm_relu(Layers& layers, const std::string& name, const at::Tensor& input, int64_t channels,
                           int64_t kernel = 3) {
-  return layers.batch_norm(name + ".bn", layers.conv(name + ".conv", input, channels, kernel)).relu_();
+  return layers.conv_norm(name + ".conv", name + ".bn", input, channels, kernel, {.relu = true});
 }
 
 at::Tensor double_block(Layers& layers, const std::string& name, const at::Tensor& input, int64_t channels) {
@@ -25,11 +25,10 @@ at::Tensor double_block(Layers& layers, const std::string& name, const at::Tenso
 at::Tensor identity_blocks(Layers& layers, const std::string& name, at::Tensor map, size_t count) {
   for (size_t index = 0; index < count; ++index) {
     const std::string block = numbered(name, index);
-    const auto step = [&](const char* number, const at::Tensor& input) {
-      return layers.batch_norm(block + ".bn" + number, layers.conv(block + ".conv" + number, input,
-                                                                   input.size(1), 3, {.bias = false}));
-    };
-    map = step("2", step("1", map).relu_()).add_(map).relu_();
+    const at::Tensor path = layers.conv_norm(block + ".conv1", block + ".bn1", map, map.size(1), 3,
+                                             {.relu = true}, {.bias = false});
+    map = layers.conv_norm(block + ".conv2", block + ".bn2", path, map.size(1), 3, {map, true},
+                           {.bias = false});
   }
   return map;
 }

@@ -11,12 +11,12 @@ namespace {
 
 at::Tensor residual_block(Layers& layers, const std::string& name, const at::Tensor& input,
                           int64_t channels) {
-  at::Tensor path =
-      layers.batch_norm(name + ".bn1", layers.conv(name + ".conv1", input, channels, 3)).relu_();
-  path = layers.batch_norm(name + ".bn2", layers.conv(name + ".conv2", path, channels, 3));
-  if (input.size(1) == channels) return path.add_(input).relu_();
-  return path.add_(layers.batch_norm(name + ".skip_bn", layers.conv(name + ".skip", input, channels, 1)))
-      .relu_();
+  const at::Tensor path =
+      layers.conv_norm(name + ".conv1", name + ".bn1", input, channels, 3, {.relu = true});
+  const at::Tensor skip = input.size(1) == channels
+                              ? input
+                              : layers.conv_norm(name + ".skip", name + ".skip_bn", input, channels, 1, {});
+  return layers.conv_norm(name + ".conv2", name + ".bn2", path, channels, 3, {skip, true});
 }
 
 at::Tensor gate(Layers& layers, const std::string& name, const at::Tensor& input) {

@@ -13,6 +13,13 @@
 #include "common/network/texture.h"
 
 namespace dart {
+namespace {
+
+// Of batch normalisation.
+constexpr double kMomentum = 0.1;
+constexpr double kEpsilon = 1e-5;
+
+}  // namespace
 
 int64_t Weights::parameter_count() const {
   int64_t count = 0;
@@ -46,9 +53,46 @@ const at::Tensor& Layers::filled(Tensors& among, const std::string& name, int64_
 at::Tensor Layers::conv(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel,
                         ConvOptions options) {
   const int64_t fan_in = input.size(1) * kernel * kernel;
-  return at::conv2d(input, drawn(name + ".weight", {channels, input.size(1), kernel, kernel}, fan_in),
-                    options.bias ? drawn(name + ".bias", {channels}, fan_in) : at::Tensor(), options.stride,
-                    kernel / 2);
+  const at::Tensor& weight = drawn(name + ".weight", {channels, input.size(1), kernel, kernel}, fan_in);
+  const at::Tensor bias = options.bias ? drawn(name + ".bias", {channels}, fan_in) : at::Tensor();
+  const at::Tensor map = kernel == 3 && options.stride == 1 && suits_winograd(input, channels, true)
+                             ? winograd_conv(input, weight, bias)
+                             : at::conv2d(input, weight, bias, options.stride, kernel / 2);
+  return marks_.defined() ? map.add(std::exchange(marks_, at::Tensor())) : map;
+}
+
+const Weights::Folded& Layers::folded(const std::string& conv_name, const std::string& norm_name,
+                                      bool by_winograd) {
+  const std::scoped_lock lock(weights_.folding);
+  Weights::Folded& made = weights_.folded[conv_name];
+  if (made.weight.defined()) return made;
+  const Tensors& parameters = weights_.parameters;
+  const at::Tensor gain = weights_.buffers.at(norm_name + ".running_var")
+                              .add(kEpsilon)
+                              .rsqrt_()
+                              .mul_(parameters.at(norm_name + ".weight"));
+  made.bias =
+      parameters.at(norm_name + ".bias").addcmul(gain, weights_.buffers.at(norm_name + ".running_mean"), -1);
+  if (parameters.contains(conv_name + ".bias")) made.bias.addcmul_(gain, parameters.at(conv_name + ".bias"));
+  made.weight = parameters.at(conv_name + ".weight").mul(gain.view({-1, 1, 1, 1}));
+  if (by_winograd) made.weight = winograd_kernels(made.weight);
+  return made;
+}
+
+at::Tensor Layers::conv_norm(const std::string& conv_name, const std::string& norm_name,
+                             const at::Tensor& input, int64_t channels, int64_t kernel, const Ending& ending,
+                             ConvOptions options) {
+  at::Tensor map;
+  if (mode_ == Mode::kFrozen) {
+    const bool by_winograd = kernel == 3 && options.stride == 1 && suits_winograd(input, channels, false);
+    const auto& [weight, bias] = folded(conv_name, norm_name, by_winograd);
+    if (by_winograd) return winograd_infer(input, weight, bias, ending);
+    map = at::conv2d(input, weight, bias, options.stride, kernel / 2);
+  } else {
+    map = batch_norm(norm_name, conv(conv_name, input, channels, kernel, options));
+  }
+  if (ending.added.defined()) map.add_(ending.added);
+  return ending.relu ? map.relu_() : map;
 }
 
 at::Tensor Layers::upsample(const std::string& name, const at::Tensor& input, int64_t channels,
@@ -60,8 +104,6 @@ at::Tensor Layers::upsample(const std::string& name, const at::Tensor& input, in
 }
 
 at::Tensor Layers::batch_norm(const std::string& name, const at::Tensor& input) {
-  constexpr double kMomentum = 0.1;
-  constexpr double kEpsilon = 1e-5;
   const int64_t channels = input.size(1);
   return at::batch_norm(input, filled(weights_.parameters, name + ".weight", channels, 1),
                         filled(weights_.parameters, name + ".bias", channels, 0),

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <string>
 
 #include "common/network/tensors.h"
+#include "common/network/winograd.h"
 
 namespace dart {
 
@@ -11,6 +13,15 @@ namespace dart {
 struct Weights {
   Tensors parameters;
   Tensors buffers;  ///< the running statistics of batch normalisation
+
+  /// Convolutions with their normalisation folded in, as Mode::kFrozen makes them. Clear it when a parameter
+  /// changes.
+  struct Folded {
+    at::Tensor weight;  ///< in Winograd's form, where that suits
+    at::Tensor bias;
+  };
+  std::map<std::string, Folded> folded;
+  std::mutex folding;
 
   [[nodiscard]] int64_t parameter_count() const;
 
@@ -34,11 +45,15 @@ struct ConvOptions {
 /// input, it also defines the weights. Maps are (N, C, H, W).
 class Layers {
  public:
-  enum class Mode : char { kCreate, kTrain, kInfer };
+  /// kFrozen is kInfer on the CPU, for weights that stay as they are and inputs of one shape.
+  enum class Mode : char { kCreate, kTrain, kInfer, kFrozen };
 
   /// With kCreate, `seed` decides the first weights, which are drawn as PyTorch's defaults are.
   Layers(Weights& weights, Mode mode, int seed = 0, Disturbance disturbance = {})
       : weights_(weights), mode_(mode), seed_(seed), disturbance_(disturbance) {}
+
+  /// Adds (N, width, 1, 1) to the outputs of the next convolution.
+  void mark_next(at::Tensor marks) { marks_ = std::move(marks); }
 
   /// Keeps the size, or divides it by the stride.
   at::Tensor conv(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel,
@@ -47,12 +62,17 @@ class Layers {
   /// A transposed convolution that doubles the size.
   at::Tensor upsample(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel = 2);
 
-  at::Tensor batch_norm(const std::string& name, const at::Tensor& input);
+  /// A convolution, batch normalisation and then the ending.
+  at::Tensor conv_norm(const std::string& conv_name, const std::string& norm_name, const at::Tensor& input,
+                       int64_t channels, int64_t kernel, const Ending& ending, ConvOptions options = {});
 
   /// Marks the activations of the coarsest level, 0, or of the next, 1.
   [[nodiscard]] at::Tensor disturbed(int level, const at::Tensor& map) const;
 
  private:
+  at::Tensor batch_norm(const std::string& name, const at::Tensor& input);
+  const Weights::Folded& folded(const std::string& conv_name, const std::string& norm_name, bool by_winograd);
+
   /// Created uniform within 1 / sqrt(fan_in).
   const at::Tensor& drawn(const std::string& name, at::IntArrayRef shape, int64_t fan_in);
   const at::Tensor& filled(Tensors& among, const std::string& name, int64_t size, float value);
@@ -61,6 +81,7 @@ class Layers {
   Mode mode_;
   int seed_;
   Disturbance disturbance_;
+  at::Tensor marks_;
 };
 
 /// Bilinearly, to the rows and columns of `like`.

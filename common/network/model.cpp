@@ -17,6 +17,12 @@ at::Tensor per_channel(const std::vector<double>& values, at::Device device) {
   return to_tensor(column, device);
 }
 
+at::Tensor mirrored(at::Tensor maps, const at::Tensor& mirrors) {
+  for (int64_t axis = 0; mirrors.defined() && axis < 2; ++axis)
+    maps = maps.flip(2 + axis).where(mirrors.select(1, axis).gt(0).view({-1, 1, 1, 1}), maps);
+  return maps;
+}
+
 }  // namespace
 
 Model::Model(ModelCard card, const Compute& compute, int seed) : card_(std::move(card)), compute_(compute) {
@@ -59,7 +65,11 @@ at::Tensor Model::parts(const at::Tensor& coarse, Layers::Mode mode, const Chanc
   {
     const MixedPrecision mixed(compute_);
     Layers layers(weights_, mode, 0, chance.disturbance);
-    map = run_network(layers, map.contiguous(at::MemoryFormat::ChannelsLast), card_);
+    if (chance.mirrors.defined())
+      layers.mark_next(chance.mirrors.matmul(chance.mirror_marks).unsqueeze(2).unsqueeze(3));
+    map = mirrored(
+        run_network(layers, mirrored(map, chance.mirrors).contiguous(at::MemoryFormat::ChannelsLast), card_),
+        chance.mirrors);
   }
   map = map.to(at::kFloat);
   if (on_coarse_grid) map = to_target_grid(map);
@@ -68,7 +78,9 @@ at::Tensor Model::parts(const at::Tensor& coarse, Layers::Mode mode, const Chanc
 
 at::Tensor Model::kelvin(const at::Tensor& coarse, const Chance& chance) {
   const at::NoGradGuard no_gradients;
-  at::Tensor kelvin = parts(coarse, Layers::Mode::kInfer, chance).mul_(card_.target_std);
+  at::Tensor kelvin =
+      parts(coarse, compute_.device.is_cpu() ? Layers::Mode::kFrozen : Layers::Mode::kInfer, chance)
+          .mul_(card_.target_std);
   kelvin.select(1, 0).add_(card_.target_mean);
   return kelvin;
 }

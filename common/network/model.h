@@ -10,6 +10,10 @@ namespace dart {
 struct Chance {
   std::vector<uint64_t> streams;  ///< one for each sample; only a probabilistic network needs them
   Disturbance disturbance;
+
+  /// In training: (N, 2), with 1 where a sample passes through the network upside down, and left to right.
+  at::Tensor mirrors;
+  at::Tensor mirror_marks;  ///< what tells the network of each: (2, width)
 };
 
 /// A network with its normalisation and its grids: from coarse fields to the target grid.

@@ -41,12 +41,30 @@ Array Calibration::apply(Array members) const {
 }
 
 EventRule Calibration::rule(double threshold_k, size_t members) const {
-  if (members == 1 && rules.empty()) return EventRule::by_share(threshold_k, 1);
-  const auto found = std::ranges::find(rules, threshold_k, &EventRule::threshold_k);
-  if (found == rules.end() || found->probabilities.size() != members + 1)
-    throw InputError("the calibration was not fitted for {} members at {:g} K; rerun dart-calibrate", members,
-                     threshold_k);
-  return *found;
+  EventRule rule = EventRule::by_share(threshold_k, members);
+  if (rules.empty() || members == 1) return rule;
+  const auto fitted = std::ranges::find(rules, threshold_k, &EventRule::threshold_k);
+  if (fitted == rules.end())
+    throw InputError(
+        "the calibration was not fitted at {:g} K; rerun dart-calibrate, or restore verify.thresholds",
+        threshold_k);
+  const size_t size = fitted->probabilities.size() - 1;
+  rule.least_members =
+      static_cast<int>(std::max<size_t>((fitted->least_members * members + size / 2) / size, 1));
+  for (size_t count = 0; count <= members; ++count) {
+    const size_t below = count * size / members;
+    rule.probabilities[count] =
+        std::lerp(fitted->probabilities[below], fitted->probabilities[std::min(below + 1, size)],
+                  static_cast<float>(count * size % members) / static_cast<float>(members));
+  }
+  return rule;
+}
+
+std::vector<EventRule> Calibration::rules_for(const std::vector<double>& thresholds, size_t members) const {
+  std::vector<EventRule> all(thresholds.size());
+  std::ranges::transform(thresholds, all.begin(),
+                         [&](double threshold_k) { return rule(threshold_k, members); });
+  return all;
 }
 
 std::vector<float> event_field(const std::vector<int>& counts, const EventRule& rule) {

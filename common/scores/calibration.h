@@ -43,8 +43,10 @@ struct Calibration {
   /// (M, H, W), with M = 1 for a single forecast.
   [[nodiscard]] Array apply(Array members) const;
 
-  /// Throws if it was not fitted for this threshold and this many members.
+  /// For another number of members than it was fitted to, a rule goes by their share. Throws for a threshold
+  /// that it was not fitted to.
   [[nodiscard]] EventRule rule(double threshold_k, size_t members) const;
+  [[nodiscard]] std::vector<EventRule> rules_for(const std::vector<double>& thresholds, size_t members) const;
 };
 
 /// Below any threshold where the rule says yes, and above any where it says no, so that it is scored like a

@@ -56,10 +56,17 @@ Settings declare_network(ModelSettings& model) {
                      "A scene's weight is the floor plus its share of pixels at or below this."),
       number_setting("sampler_floor", model.sampler_floor, 1e-6, 1000,
                      "The weight of a scene with no cold pixel."),
-      number_setting("learning_rate", model.learning_rate, 0, 1e30, "AdamW's rate."),
+      number_setting("learning_rate", model.learning_rate, 0, 1e30,
+                     "AdamW's rate. 0.003 on the coarse grid."),
       integer_setting("halve_rate_every", model.halve_rate_every, 0, 100000,
                       "Epochs between halvings of the rate; 0 keeps it."),
       number_setting("weight_decay", model.weight_decay, 0, 10, "AdamW's weight decay."),
+      number_setting("average_epochs", model.average_epochs, 0, 1000,
+                     "Validate and keep a moving average of the weights over about this many epochs; 0 keeps "
+                     "none. 1 on the coarse grid."),
+      switch_setting("mirror", model.mirror,
+                     "Also train on mirrored scenes, which the network is told are mirrored. `true` on the "
+                     "coarse grid."),
       number_setting("clip_norm", model.clip_norm, 1e-6, 1e6, "The gradient's norm is clipped to this."),
       integer_setting("batch_size", model.batch_size, 1, 4096, "Samples in a step."),
       integer_setting(
@@ -172,9 +179,15 @@ Settings declare_all(ModelSettings& model, const fs::path& base) {
                  declare_perturbation(model.ensemble)});
 }
 
-/// The paper trains its other architectures in another way than DART.
+/// The paper trains its other architectures in another way than DART. The coarse grid is ours, with what did
+/// best on validation.
 ModelSettings defaults_for(const ModelSettings& typed, const std::vector<std::string>& predictors) {
   ModelSettings model;
+  if (typed.grid == "coarse") {
+    model.learning_rate = 3e-3;
+    model.average_epochs = 1;
+    model.mirror = true;
+  }
   if (typed.ensemble.kind == "crps") model.sampler = "uniform";  // or its probabilities would lean cold
   if (typed.arch == "dart") return model;
   model.inputs = predictors;

@@ -62,6 +62,8 @@ struct ModelSettings {
   double learning_rate = 1e-4;
   int halve_rate_every = 0;
   double weight_decay = 0.01;
+  double average_epochs = 0;
+  std::optional<bool> mirror = false;
   double clip_norm = 1;
   int batch_size = 8;
   int epochs = 50;

@@ -27,6 +27,14 @@ std::string one_of(const Json& node, const std::vector<std::string>& choices) {
   throw InputError("'{}' is not one of: {}", excerpt(scalar(node)), fmt::join(choices, ", "));
 }
 
+std::string address_of(const Json& node) {
+  std::string address = scalar(node);
+  if (!address.starts_with("https://") && !address.starts_with("http://"))
+    throw InputError("the address must start with https:// or http://");
+  while (address.ends_with('/')) address.pop_back();
+  return address;
+}
+
 fs::path resolved_path(const Json& node, const fs::path& base) {
   std::string text = scalar(node);
   if (text.empty()) throw InputError("the path is empty");
@@ -137,14 +145,24 @@ Setting text_setting(std::string key, std::string& field, std::string help) {
 }
 
 Setting address_setting(std::string key, std::string& field, std::string help) {
-  return bound_to(std::move(key), field, text_schema(), std::move(help), [](const Json& node) {
-    std::string address = scalar(node);
-    if (!address.starts_with("https://") && !address.starts_with("http://")) {
-      throw InputError("the address must start with https:// or http://");
-    }
-    while (address.ends_with('/')) address.pop_back();
-    return address;
+  return bound_to(std::move(key), field, text_schema(), std::move(help), address_of);
+}
+
+Setting addresses_setting(std::string key, std::vector<std::string>& field, std::string help) {
+  return bound_to(std::move(key), field, one_or_list(text_schema()), std::move(help), [](const Json& node) {
+    std::vector<std::string> addresses;
+    for (const Json& item : items_of(node)) addresses.push_back(address_of(item));
+    return addresses;
   });
+}
+
+Setting switch_setting(std::string key, std::optional<bool>& field, std::string help) {
+  return {std::move(key), std::move(help), Json{{"enum", {true, false, "true", "false"}}},
+          [&field](const Json& node) {
+            const std::string word = one_of(node, {"true", "false", "yes", "no", "on", "off"});
+            field = word == "true" || word == "yes" || word == "on";
+          },
+          [&field] { return field ? Json(*field) : Json(); }};
 }
 
 Setting choice_setting(std::string key, std::string& field, const std::vector<std::string>& choices,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -30,6 +31,7 @@ Setting text_setting(std::string key, std::string& field, std::string help);
 Setting address_setting(std::string key, std::string& field, std::string help);
 Setting choice_setting(std::string key, std::string& field, const std::vector<std::string>& choices,
                        std::string help);
+Setting switch_setting(std::string key, std::optional<bool>& field, std::string help);
 Setting path_setting(std::string key, fs::path& field, const fs::path& base, std::string help);
 Setting share_or_time_setting(std::string key, ShareOrTime& field, std::string help);
 
@@ -41,6 +43,7 @@ Setting numbers_setting(std::string key, std::vector<double>& field, double leas
                         std::string help);
 Setting paths_setting(std::string key, std::vector<fs::path>& field, const fs::path& base, std::string help);
 
+Setting addresses_setting(std::string key, std::vector<std::string>& field, std::string help);
 Setting times_setting(std::string key, std::vector<Time>& field, std::string help);
 /// Lines of text, each taken as it stands.
 Setting lines_setting(std::string key, std::vector<std::string>& field, std::string help);

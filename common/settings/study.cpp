@@ -33,6 +33,17 @@ void settle_source(SourceSettings& settings, const Json& tree, const std::string
   }
 }
 
+void settle_forecast(ForecastSettings& forecast, const Json& tree) {
+  if (!forecast.path.empty() && !tree.contains("/forecast/source"_json_pointer)) forecast.source = "files";
+  if (forecast.source == "files" && forecast.path.empty())
+    throw InputError(
+        "forecast.source is files, but forecast.path is not set; give a file, a folder or a list");
+  if (forecast.label.size() > 32 ||
+      forecast.label.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
+    throw InputError("forecast.label: '{}' is not a name like gfs; use up to 32 of a-z, 0-9 and '-'",
+                     excerpt(forecast.label));
+}
+
 void settle(Study& study, const Json& tree) {
   if (!study.region.path.empty()) {
     for (const std::string side : {"north", "south", "west", "east"}) {
@@ -49,6 +60,9 @@ void settle(Study& study, const Json& tree) {
   if (!study.catalog.path.empty() && !study.catalog.times.empty()) {
     throw InputError("catalog.path and catalog.times are both set; keep one");
   }
+  if (!study.catalog.detect.empty() && !study.catalog.times.empty())
+    throw InputError("catalog.detect and catalog.times are both set; keep one");
+  settle_forecast(study.forecast, tree);
   settle_source(study.era5, tree, "era5");
   settle_source(study.himawari, tree, "himawari");
 
@@ -93,7 +107,7 @@ bool SourceSettings::uses(std::string_view name) const {
 Settings declare(Study& study, const fs::path& base) {
   using std::chrono::seconds;
   auto& [workdir, note, region, period, catalog, era5, himawari, network, split, device, models, verify,
-         report] = study;
+         report, forecast, river] = study;
   return {
       path_setting("workdir", workdir, base, "The folder for every artifact and record."),
       text_setting("note", note,
@@ -117,6 +131,9 @@ Settings declare(Study& study, const fs::path& base) {
           "An atmospheric-river catalog: a file, its pieces, yearly files or a folder. With neither "
           "this nor `times`, every step of the period is an event."),
       path_setting("catalog.times", catalog.times, base, "A list of times, taken as it stands."),
+      paths_setting("catalog.detect", catalog.detect, base,
+                    "Fields of the vapour flux that reach 20 degrees around the region. Events are then the "
+                    "rivers found in them, and `path` is only compared with those."),
       names_setting(
           "era5.source", era5.source, {"cds", "files"},
           "`cds`, `files`, or `[files, cds]` to fetch only what the files lack. `files` if only a path "
@@ -185,6 +202,43 @@ Settings declare(Study& study, const fs::path& base) {
       integer_setting("verify.draws", verify.draws, 0, 10000,
                       "Bootstrap draws for each interval; 0 gives none."),
       times_setting("report.cases", report.cases, "Test times that the report shows as case studies."),
+      choice_setting("forecast.source", forecast.source,
+                     {"ifs", "aifs", "ifs-ens", "aifs-ens", "files", "era5"},
+                     "ECMWF's open data: `ifs`, `aifs`, `ifs-ens` or `aifs-ens`. Or `files`, the default if "
+                     "a path is given. Or `era5`, the study's own fields as a perfect forecast."),
+      paths_setting("forecast.path", forecast.path, base,
+                    "GRIB or NetCDF forecasts, GFS included: a file, a folder, a pattern or a list."),
+      text_setting("forecast.label", forecast.label,
+                   "The source's name in folders and calibrations, like `gfs`. Give one to each weather "
+                   "model that comes as `files`."),
+      addresses_setting("forecast.url", forecast.url, "The open data's mirrors, in the order to try them."),
+      integer_setting("forecast.parallel_requests", forecast.parallel_requests, 1, 32,
+                      "Steps fetched at once."),
+      integer_setting("forecast.hours", forecast.hours, 0, 1200, "The longest lead."),
+      integer_setting("forecast.every_hours", forecast.every_hours, 1, 240,
+                      "Hours between steps. Your own forecasts are taken at every step that they have."),
+      integer_setting("forecast.members", forecast.members, 1, 1000,
+                      "The most members of the weather model to use, with its control."),
+      switch_setting("forecast.gate", forecast.gate,
+                     "Assess only the steps with an atmospheric river. By default `true` if the study has a "
+                     "catalog of any kind."),
+      number_setting("forecast.warning_margin_k", forecast.warning_margin_k, -50, 50,
+                     "Warn of cloud this much warmer than each threshold. More gives fewer misses and more "
+                     "false alarms."),
+      path_setting("forecast.districts", forecast.districts, base,
+                   "A vector file of districts, for a table by district and lead time."),
+      text_setting("forecast.district_field", forecast.district_field,
+                   "Its attribute that names them, where the one that is found is not right."),
+      number_setting("forecast.satellite_longitude", forecast.satellite_longitude, -180, 360,
+                     "Of the satellite whose images the model learnt, for moving warnings to the ground."),
+      integer_setting("forecast.keep", forecast.keep, 0, 100000,
+                      "After a forecast, remove all but this many of the source's newest runs. 0 keeps all."),
+      integer_setting("forecast.hindcast_every_hours", forecast.hindcast_every_hours, 6, 8784,
+                      "Hours between the runs of a hindcast."),
+      number_setting("river.ivt", river.ivt, 1, 5000, "The least vapour flux in a river, in kg/m/s."),
+      number_setting("river.length_km", river.length_km, 0, 4000, "A river is longer than this."),
+      number_setting("river.aspect", river.aspect, 0, 100,
+                     "Its least length over its width, which is its area over its length."),
   };
 }
 

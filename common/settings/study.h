@@ -27,6 +27,13 @@ struct PeriodSettings {
 struct CatalogSettings {
   std::vector<fs::path> path;
   fs::path times;
+  std::vector<fs::path> detect;
+};
+
+struct RiverSettings {
+  double ivt = 250;
+  double length_km = 2000;
+  double aspect = 2;
 };
 
 /// Where a stage's data come from: the user's files, a service, or both.
@@ -86,6 +93,29 @@ struct ReportSettings {
   std::vector<Time> cases;
 };
 
+struct ForecastSettings {
+  std::string source = "ifs";
+  std::vector<fs::path> path;
+  std::string label;
+  std::vector<std::string> url{"https://data.ecmwf.int/forecasts",
+                               "https://ecmwf-forecasts.s3.eu-central-1.amazonaws.com",
+                               "https://storage.googleapis.com/ecmwf-open-data"};
+  int parallel_requests = 4;
+  int hours = 240;
+  int every_hours = 6;
+  int members = 51;
+  std::optional<bool> gate;
+  double warning_margin_k = 0;
+  fs::path districts;
+  std::string district_field;
+  double satellite_longitude = 140.7;
+  int keep = 0;
+  int hindcast_every_hours = 24;
+
+  /// In the names of folders.
+  [[nodiscard]] const std::string& name() const { return label.empty() ? source : label; }
+};
+
 struct Study {
   fs::path workdir = "work";
   std::string note;
@@ -100,6 +130,13 @@ struct Study {
   Models models{{"dart", {}}};
   VerifySettings verify;
   ReportSettings report;
+  ForecastSettings forecast;
+  RiverSettings river;
+
+  /// By default, a model that was trained on chosen events is trusted in those only.
+  [[nodiscard]] bool has_gate() const {
+    return forecast.gate.value_or(!catalog.path.empty() || !catalog.times.empty() || !catalog.detect.empty());
+  }
 
   /// The trained models that a model's forecasts come from: itself, unless it is an ensemble of others.
   [[nodiscard]] std::vector<std::string> sources_of(const std::string& name) const {

@@ -112,6 +112,16 @@ struct Layout {
   [[nodiscard]] fs::path scores(const std::string& name) const { return root / "scores" / name; }
   [[nodiscard]] fs::path report() const { return root / "report/index.html"; }
 
+  [[nodiscard]] fs::path forecasts() const { return root / "forecasts"; }
+
+  /// A work folder of its own, for the images and scores of hindcasts.
+  [[nodiscard]] fs::path hindcasts() const { return root / "hindcasts"; }
+  [[nodiscard]] fs::path hindcast_runs(const std::string& source) const {
+    return hindcasts() / ("runs_" + source + ".txt");
+  }
+  [[nodiscard]] fs::path lead_fit(const std::string& folder) const {
+    return root / "calibration" / folder / "hindcast.json";
+  }
   [[nodiscard]] fs::path records() const { return root / "records"; }
 
   /// The settings that a record names by their hash.
@@ -122,6 +132,11 @@ struct Layout {
     return root / "cache/outcomes" / target;
   }
 };
+
+/// Stands for a model's name in the paths of a calibration, for one source and one day of lead time.
+inline std::string lead_calibration(const std::string& model, const std::string& source, int day) {
+  return model + "/" + source + "/day-" + std::to_string(day);
+}
 
 /// The table of times, with reasons, that an ERA5 month or a scene could not supply.
 inline fs::path absences_of(fs::path artifact) { return artifact.replace_extension(".absent.csv"); }

@@ -90,10 +90,7 @@ size_t Stage::run(const std::string& what, std::vector<Job> jobs, int workers, c
   }
   if (jobs.empty()) return 0;
   const Ledger records = ledger();
-  if (jobs.size() == 1) {
-    parallel_for(jobs[0].inputs.size(), threads(),
-                 [&](size_t index) { workspace().hash(jobs[0].inputs[index]); });
-  }
+  if (jobs.size() == 1) hash_inputs(jobs[0]);
   std::vector<std::string> reasons(jobs.size());
   parallel_for(jobs.size(), threads(), [&](size_t index) {
     jobs[index].redo |= arguments_.force;
@@ -121,6 +118,11 @@ size_t Stage::run(const std::string& what, std::vector<Job> jobs, int workers, c
     make_all(what, stale, workers > 0 ? workers : threads(), waves);
   }
   return stale.size();
+}
+
+void Stage::hash_inputs(const Job& job) {
+  Workspace& folder = workspace();
+  parallel_for(job.inputs.size(), threads(), [&](size_t index) { folder.hash(job.inputs[index]); });
 }
 
 size_t Stage::run(const std::string& what, Job job) {
@@ -226,7 +228,8 @@ std::string Stage::store_study() {
   if (!in_study_folder()) return "";
   Json settings = frozen(study());
   settings.erase("workdir");
-  for (const char* service : {"era5", "himawari"}) settings[service].erase("url");  // may hold a password
+  for (const char* service : {"era5", "himawari", "forecast"})
+    settings[service].erase("url");  // may hold a password
   const std::string text = json_text(settings);
   std::string hash = sha256(text);
   const NamedLock held = workspace().lock("studies");

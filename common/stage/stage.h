@@ -67,6 +67,9 @@ class Stage {
   size_t run(const std::string& what, std::vector<Job> jobs, int workers = 0, const Waves& waves = {});
   size_t run(const std::string& what, Job job);
 
+  /// Ahead of `run`, for large inputs that many jobs share.
+  void hash_inputs(const Job& job);
+
   /// Removes what was made by jobs that are no longer among these, in one subfolder of the records.
   /// Of several shards the first does it, and --only leaves it to a whole run.
   void retire_others(const std::vector<Job>& jobs, const std::string& folder = "");

@@ -12,7 +12,7 @@ models:
   forest: {arch: forest, forest: {pixels: 100000}, sweep: {seed: [0, 1, 2]}}
   svr: {arch: svr, sweep: {seed: [0, 1, 2]}}
   net:
-    <<: &small {grid: coarse, width: 8, learning_rate: 0.003, halve_rate_every: 2, epochs: 5}
+    <<: &small {grid: coarse, width: 8, learning_rate: 0.003, halve_rate_every: 2, epochs: 5, average_epochs: 0, mirror: false}
     sweep:
       arch: [unet, attention-unet, resnet-unet, light-cnn]
       seed: [0, 1, 2]

@@ -152,7 +152,8 @@ Difference compare_documents(const Json& first, const Json& second) {
 
 Json describe(const fs::path& file) {
   const fs::path kind = file.extension();
-  if (kind == ".json") return read_json(file);
+  if (kind == ".json" || kind == ".geojson") return read_json(file);
+  if (kind == ".tif") return {{"mark", MappedFile(file).bytes().substr(0, 3)}};
   if (kind == ".csv") return describe_csv(file);
   if (kind == ".nc") return describe_netcdf(file);
   if (kind == ".npy") {

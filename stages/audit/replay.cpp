@@ -40,6 +40,7 @@ Records choose(const Archive& archive, const ReplayChoice& choice) {
 std::string obstacle(const Archive& archive, const Record& record) {
   if (record.job.starts_with("cds/") || record.rest["settings"].value("source", "") == "noaa")
     return "it needs a download";
+  if (record.stage == "calibrate" && fs::path(record.job).has_parent_path()) return "it needs its hindcast";
   if (!fs::exists(archive.layout().study(record.rest.value("study", ""))))
     return "its study's settings are not among the records";
   for (const RecordedFile& input : record.inputs) {

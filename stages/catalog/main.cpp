@@ -1,5 +1,6 @@
 #include "common/dataset/events.h"
 #include "common/settings/prerequisites.h"
+#include "stages/catalog/detected_rivers.h"
 #include "stages/catalog/river_catalog.h"
 #include "stages/catalog/time_list.h"
 #include "stages/catalog/vector_region.h"
@@ -37,14 +38,23 @@ void list_events(Stage& stage) {
   job.inputs.insert(job.inputs.end(), files.begin(), files.end());
   job.settings = {{"region", region_json(region)}, {"period", listed ? Json() : stage.settings("period")}};
 
+  const std::vector<fs::path> wide = find_files(study.catalog.detect, "catalog.detect");
+  job.inputs.insert(job.inputs.end(), wide.begin(), wide.end());
+  if (!wide.empty()) job.settings["river"] = stage.settings("river");
   job.make = [&](Outputs& out) {
     std::set<Time> events = listed ? read_time_list(study.catalog.times) : period_steps(study.period);
     check_count(events.size(), "catalog.times");
+    const Detection detection =
+        wide.empty() ? Detection() : detect_rivers(wide, region.box, events, study.river, out.threads());
+    if (!wide.empty()) events = detection.checked;
     if (!study.catalog.path.empty()) {
       const fs::path scratch = study.workdir / "cache/catalog";
       fs::remove_all(scratch);  // what a killed run left
       events = find_river_times(files, region.box, events, scratch, out.threads());
     }
+    if (!wide.empty() && !study.catalog.path.empty())
+      out.write(stage.layout().events().parent_path() / "agreement.csv", agreement_csv(detection, events));
+    if (!wide.empty()) events = detection.rivers;
     std::string text;
     for (const Time time : events) text += iso(time) + "\n";
     out.write(stage.layout().events(), text);
@@ -62,6 +72,6 @@ int main(int argc, char** argv) {
       {.name = "catalog",
        .summary = "Lists the study's times, from a river catalog, a list, or the whole period.",
        .example = "dart-catalog --set period.start=2017-01-01",
-       .sections = {"catalog", "period", "region"}},
+       .sections = {"catalog", "period", "region", "river"}},
       argc, argv, dart::list_events);
 }

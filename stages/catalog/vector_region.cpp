@@ -1,10 +1,9 @@
 #include "stages/catalog/vector_region.h"
 
-#include <gdal_priv.h>
-#include <ogrsf_frmts.h>
-
-#include <array>
 #include <cmath>
+
+#include "common/core/error.h"
+#include "common/vector/shapes.h"
 
 namespace dart {
 namespace {
@@ -34,36 +33,9 @@ class Bounds : public OGRDefaultConstGeometryVisitor {
 }  // namespace
 
 Box bounds_of_vector_file(const fs::path& path, double step) {
-  // Formats that hold their own shapes; others, such as VRT, can name files and addresses to open.
-  constexpr std::array<const char*, 8> kDrivers{"GeoJSON", "TopoJSON", "ESRI Shapefile", "GPKG",
-                                                "KML",     "LIBKML",   "FlatGeobuf",     nullptr};
-  GDALAllRegister();
-  const CPLErrorStateBackuper quiet(CPLQuietErrorHandler);
-  const GDALDatasetUniquePtr file(
-      GDALDataset::Open(path.c_str(), GDAL_OF_VECTOR | GDAL_OF_VERBOSE_ERROR, kDrivers.data()));
-  if (!file) {
-    throw InputError("region.path: {} is not a GeoJSON, Shapefile, GeoPackage or KML file ({})", path,
-                     CPLGetLastErrorMsg());
-  }
-  OGRSpatialReference degrees;
-  degrees.SetWellKnownGeogCS("CRS84");
-  degrees.SetAxisMappingStrategy(OAMS_TRADITIONAL_GIS_ORDER);
-
   Bounds bounds;
-  for (OGRLayer* layer : file->GetLayers()) {
-    for (const auto& feature : layer) {
-      OGRGeometry* shape = feature->GetGeometryRef();
-      if (shape == nullptr) continue;
-      const OGRSpatialReference* system = shape->getSpatialReference();
-      if (system != nullptr && system->IsProjected() != 0)
-        shape->segmentize(10'000 / system->GetLinearUnits());
-      if (system != nullptr && shape->transformTo(&degrees) != OGRERR_NONE) {
-        throw InputError("region.path: the shapes in {} do not convert to degrees ({})", path,
-                         CPLGetLastErrorMsg());
-      }
-      std::as_const(*shape).accept(&bounds);
-    }
-  }
+  for (const MapShape& shape : read_shapes(path, "region.path"))
+    std::as_const(*shape.geometry).accept(&bounds);
   const OGREnvelope& box = bounds.narrower();
   if (box.IsInit() == 0 || box.MinY == box.MaxY || box.MinX == box.MaxX) {
     throw InputError("region.path: {} holds no area", path);

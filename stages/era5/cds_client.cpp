@@ -5,7 +5,7 @@
 #include "common/core/log.h"
 #include "common/core/parallel.h"
 #include "common/core/text.h"
-#include "stages/era5/field_files.h"
+#include "common/sources/field_files.h"
 
 namespace dart {
 namespace {

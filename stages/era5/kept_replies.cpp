@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "common/core/text.h"
+#include "common/sources/field_files.h"
 #include "stages/era5/cds_client.h"
-#include "stages/era5/field_files.h"
 
 namespace dart {
 namespace {

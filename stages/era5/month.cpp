@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "common/core/text.h"
-#include "common/fields/gridded_artifacts.h"
-#include "stages/era5/recipes.h"
+#include "common/sources/predictor_builder.h"
+#include "common/sources/recipes.h"
 
 namespace dart {
 namespace {
@@ -15,104 +15,6 @@ double cell_area(const Grid& grid) {
   return (box.north - box.south) * (box.east - box.west) /
          static_cast<double>((grid.latitudes.size() - 1) * (grid.longitudes.size() - 1));
 }
-
-/// Builds a month, time by time.
-class MonthBuilder {
- public:
-  MonthBuilder(const Wanted& wanted, const FieldIndex& local, const FieldIndex& fetched, const Grid& grid)
-      : wanted_(wanted), local_(local), fetched_(fetched), month_{.grid = grid} {
-    for (size_t index = 0; index < wanted.names.size(); ++index) {
-      const Term& term = wanted.predictors[index];
-      const Quantity* quantity = find_quantity(term.quantity);
-      month_.predictors.push_back({wanted.names[index],
-                                   quantity != nullptr ? std::string(quantity->units) : "",
-                                   term.describe(),
-                                   {}});
-    }
-  }
-
-  /// The first term that is lacking, if the time cannot be added.
-  std::optional<Term> add(Time time) {
-    std::set<Term> at_hand = local_.terms_at(time);
-    at_hand.merge(fetched_.terms_at(time));
-    std::vector<Array> maps;
-    std::vector<const Field*> used;
-    for (size_t index = 0; index < wanted_.predictors.size(); ++index) {
-      const auto recipe = choose_recipe(wanted_.predictors[index], at_hand);
-      if (!recipe) return exact_terms(wanted_.predictors[index]).front();
-      std::vector<Array> ingredients;
-      for (const Term& term : recipe->terms) {
-        auto reading = read(time, term);
-        if (!reading) return term;
-        used.push_back(reading->field);
-        ingredients.push_back(std::move(reading->map));
-      }
-      maps.push_back(cook(*recipe, std::move(ingredients)));
-      Predictor& predictor = month_.predictors[index];
-      if (predictor.units.empty()) predictor.units = used.back()->source->units;
-      if (!recipe->estimate.empty()) estimates_[predictor.name] = recipe->estimate;
-    }
-    month_.times.push_back(time);
-    month_.preliminary.push_back(
-        std::ranges::any_of(used, [](const Field* field) { return field->key.preliminary; }));
-    for (const Field* field : used) comments_.insert(field->source->comment);
-    for (size_t index = 0; index < maps.size(); ++index) {
-      std::vector<float>& values = month_.predictors[index].values.values;
-      values.insert(values.end(), maps[index].values.begin(), maps[index].values.end());
-    }
-    return std::nullopt;
-  }
-
-  void write(const fs::path& path, Outputs& out) {
-    if (month_.times.empty()) return;
-    comments_.erase("");
-    month_.comment = fmt::format("{}", fmt::join(comments_, "\n"));
-    for (size_t index = 0; index < month_.predictors.size(); ++index) {
-      Predictor& predictor = month_.predictors[index];
-      refuse_fraction(wanted_.predictors[index], predictor.values.values);
-      if (estimates_.contains(predictor.name)) predictor.long_name += ", " + estimates_[predictor.name];
-    }
-    if (!estimates_.empty()) out.note("derived", estimates_);
-    out.write(path, netcdf_bytes(month_));
-  }
-
- private:
-  /// The user's files come first, unless theirs is preliminary and the fetched one final.
-  [[nodiscard]] std::optional<Reading> read(Time time, const Term& term) const {
-    auto own = local_.read(time, term, month_.grid, true);
-    if (own && !own->field->key.preliminary) return own;
-    auto fetched = fetched_.read(time, term, month_.grid, false);
-    return fetched && (!own || !fetched->field->key.preliminary) ? fetched : own;
-  }
-
-  static Array cook(const Recipe& recipe, std::vector<Array> ingredients) {
-    if (!recipe.formula) return std::move(ingredients.front());
-    Array map(ingredients.front().shape);
-    std::vector<float> point(ingredients.size());
-    for (size_t node = 0; node < map.values.size(); ++node) {
-      for (size_t term = 0; term < point.size(); ++term) point[term] = ingredients[term].values[node];
-      map.values[node] = recipe.formula(point);
-    }
-    return map;
-  }
-
-  /// A fraction is a valid percentage, so the range check on each map cannot see this fault.
-  void refuse_fraction(const Term& term, const std::vector<float>& values) const {
-    if (term.quantity != "r" || term.level_hpa < 300 ||
-        std::ranges::any_of(values, [](float value) { return value > 1.5F; }))
-      return;
-    throw InputError(
-        "{} never passes 1.5% in {}, so it is a fraction and not in percent; give it the units '1'",
-        term.describe(), month_of(month_.times.front()));
-  }
-
-  const Wanted& wanted_;
-  const FieldIndex& local_;
-  const FieldIndex& fetched_;
-  Era5Month month_;
-  std::set<std::string> comments_;
-  std::map<std::string, std::string> estimates_;
-};
 
 FieldIndex index_replies(const MonthPlan& plan, const Wanted& wanted, const KeptReplies& replies) {
   Wanted plain = wanted;
@@ -200,7 +102,7 @@ Needs worth_asking_again(const MonthPlan& plan, const Wanted& wanted, const Kept
 void write_month(const MonthPlan& plan, const Wanted& wanted, const FieldIndex& local,
                  const KeptReplies& replies, const Grid& grid, const fs::path& path, Outputs& out) {
   const FieldIndex fetched = index_replies(plan, wanted, replies);
-  MonthBuilder builder(wanted, local, fetched, grid);
+  PredictorBuilder builder(wanted, local, fetched, grid);
   Absences absences;
   for (const Time time : plan.times) {
     const auto lacking = builder.add(time);
@@ -211,7 +113,8 @@ void write_month(const MonthPlan& plan, const Wanted& wanted, const FieldIndex& 
                     lacking->describe());
     absences[time] = "no ERA5: " + (said.empty() ? lack : "the CDS says: " + excerpt(said, 200));
   }
-  builder.write(path, out);
+  if (const Era5Month month = builder.finish(); !month.times.empty()) out.write(path, netcdf_bytes(month));
+  if (!builder.estimates().empty()) out.note("derived", builder.estimates());
   if (!absences.empty()) out.write(absences_of(path), absences_csv(absences));
   if (!plan.from_cds.empty()) out.protect();
 }

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "common/dataset/events.h"
-#include "stages/era5/field_index.h"
+#include "common/sources/field_index.h"
 #include "stages/era5/kept_replies.h"
 
 namespace dart {

@@ -1,3 +1,4 @@
+#include "common/dataset/forecast_run.h"
 #include "stages/predict/predictor.h"
 
 namespace dart {
@@ -24,6 +25,24 @@ void predict_held_out(Stage& stage) {
   }
 }
 
+void predict_run(Stage& stage, const std::string& wanted_run) {
+  const ForecastRun run = ForecastRun::open(stage.study(), wanted_run);
+  stage.write_in(run.folder);
+  for (const std::string& name : stage.models()) {
+    if (!fs::exists(run.samples().grids()))
+      throw MissingArtifact("{} does not exist yet; run dart-regrid --run first, or dart-run forecast",
+                            run.samples().grids());
+    Predictor predictor(stage, name, run.samples(), run.samples().grids());
+    predictor.expect_input_members(run.steps.front().time);
+    std::vector<Job> jobs;
+    for (const auto& [time, assessed] : run.steps) {
+      if (assessed) jobs.push_back(predictor.job(name, time, run.prediction(name, time)));
+    }
+    stage.retire_others(jobs, name);
+    predictor.run(std::move(jobs));
+  }
+}
+
 void predict_folder(Stage& stage, const fs::path& samples, const fs::path& out) {
   const std::vector<std::string> names = stage.models();
   if (names.size() != 1) throw InputError("--samples takes one model; name it with --model");
@@ -45,6 +64,7 @@ void predict_folder(Stage& stage, const fs::path& samples, const fs::path& out) 
   const bool described = fs::exists(grids);
   Predictor predictor(stage, names.front(), folder, described ? grids : stage.layout().samples().grids());
   for (const Time time : described ? std::vector<Time>{} : times) predictor.refuse_strange_channels(time);
+  predictor.expect_input_members(times.front());
   std::vector<Job> jobs;
   jobs.reserve(times.size());
   for (const Time time : times) jobs.push_back(predictor.job("samples", time, out / (stamp(time) + ".npy")));
@@ -57,6 +77,7 @@ void predict_folder(Stage& stage, const fs::path& samples, const fs::path& out) 
 int main(int argc, char** argv) {
   std::string samples;
   std::string out;
+  std::string run;
   return dart::run_stage(
       {.name = "predict",
        .summary =
@@ -67,12 +88,15 @@ int main(int argc, char** argv) {
        .per_item = true,
        .per_model = true,
        .takes_turns = true,
-       .options = {{"--samples", &samples, "Forecast every sample in this folder"},
+       .options = {{"--run", &run, "Forecast the steps of this run of dart-nwp, or of the latest"},
+                   {"--samples", &samples, "Forecast every sample in this folder"},
                    {"--out", &out, "The folder for those forecasts"}}},
       argc, argv, [&](dart::Stage& stage) {
         if (!stage.arguments().dry_run) dart::uses_cuda(stage.study().device);
         if (samples.empty() != out.empty()) throw dart::InputError("--samples and --out go together");
-        if (samples.empty()) {
+        if (!run.empty()) {
+          dart::predict_run(stage, run);
+        } else if (samples.empty()) {
           dart::predict_held_out(stage);
         } else {
           dart::predict_folder(stage, dart::resolved(samples), dart::resolved(out));

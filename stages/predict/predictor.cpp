@@ -95,6 +95,14 @@ void Predictor::refuse_strange_channels(Time time) const {
   }
 }
 
+void Predictor::expect_input_members(Time time) {
+  if (!fs::exists(samples_.members(time))) return;
+  const auto count = static_cast<int>(Case::read(samples_, grids_, time).members.shape[0]);
+  shared_.settings["members"] = settings_.members =
+      settings_.kind.empty() ? count : std::max(count, settings_.members);
+  if (settings_.kind.empty() && count > 1) settings_.kind = "inputs";
+}
+
 Job Predictor::job(const std::string& folder, Time time, const fs::path& output,
                    const fs::path& extreme_part) {
   Job job = shared_;

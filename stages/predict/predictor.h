@@ -16,6 +16,9 @@ class Predictor {
   /// For bare arrays, whose channels only their values can vouch for.
   void refuse_strange_channels(Time time) const;
 
+  /// If this sample has members, each of those gets a forecast, and an ensemble has at least as many.
+  void expect_input_members(Time time);
+
   /// `extreme_part` may be empty.
   Job job(const std::string& folder, Time time, const fs::path& output, const fs::path& extreme_part = {});
 

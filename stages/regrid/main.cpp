@@ -3,6 +3,7 @@
 
 #include "common/dataset/dataset.h"
 #include "common/dataset/events.h"
+#include "common/dataset/forecast_run.h"
 #include "common/fields/gridded_artifacts.h"
 
 namespace dart {
@@ -77,14 +78,70 @@ void regrid(Stage& stage) {
   stage.run("samples", std::move(jobs));
 }
 
+/// A forecast's samples have no target.
+void regrid_run(Stage& stage, const std::string& wanted_run) {
+  const ForecastRun run = ForecastRun::open(stage.study(), wanted_run);
+  stage.write_in(run.folder);
+  std::vector<Job> jobs{{.name = "samples/grids",
+                         .settings = {{"grids", run.grids}},
+                         .make = [&](Outputs& out) { out.write_json(run.samples().grids(), run.grids); }}};
+  for (const ForecastStep& step : run.steps) {
+    const Time time = step.time;
+    Job& job = jobs.emplace_back(Job{
+        .name = "samples/" + stamp(time),
+        .time = time,
+        .inputs = {run.fields(time)},
+        .settings = {{"variables", run.grids.channels}},
+        .make = [&, time](Outputs& out) {
+          out.write_npy(run.samples().coarse(time), read_era5_step(run.fields(time), run.grids.channels, 0));
+          if (run.members > 1)
+            out.write_npy(run.samples().members(time),
+                          read_era5_step(run.member_fields(time), run.grids.channels, 0));
+        }});
+    if (run.members > 1) job.inputs.push_back(run.member_fields(time));
+  }
+  stage.retire_others(jobs, "samples");
+  stage.run("samples", std::move(jobs));
+}
+
+/// A hindcast's samples have nothing but a target. One with too many bad pixels is left out, as in a study.
+void regrid_images(Stage& stage) {
+  const Layout layout = stage.layout();
+  std::vector<Job> jobs;
+  for (const Time time : read_events(stage)) {
+    if (!fs::exists(layout.himawari(time))) continue;
+    jobs.push_back({.name = "samples/" + stamp(time),
+                    .time = time,
+                    .inputs = {layout.himawari(time)},
+                    .settings = {{"max_missing", stage.study().himawari.max_missing}},
+                    .make = [&, time](Outputs& out) {
+                      const Scene scene = read_scene(layout.himawari(time));
+                      if (scene.missing_share() <= stage.study().himawari.max_missing)
+                        out.write_npy(layout.samples().target(time), scene.kelvin);
+                    }});
+  }
+  stage.run("images", std::move(jobs));
+}
+
 }  // namespace
 }  // namespace dart
 
 int main(int argc, char** argv) {
-  return dart::run_stage({.name = "regrid",
-                          .summary = "Writes each sample: its target, and its predictors on both grids.",
-                          .example = "dart-regrid --shard 0/4",
-                          .sections = {"region"},
-                          .per_item = true},
-                         argc, argv, dart::regrid);
+  std::string run;
+  bool images = false;
+  return dart::run_stage(
+      {.name = "regrid",
+       .summary = "Writes each sample: its target, and its predictors on both grids.",
+       .example = "dart-regrid --shard 0/4",
+       .sections = {"region"},
+       .per_item = true,
+       .options = {{"--run", &run, "Make the samples of this forecast run, or of the latest"},
+                   {"--images", &images, "Make only targets, as a hindcast needs"}}},
+      argc, argv, [&](dart::Stage& stage) {
+        if (!run.empty()) {
+          dart::regrid_run(stage, run);
+        } else {
+          (images ? dart::regrid_images : dart::regrid)(stage);
+        }
+      });
 }

@@ -54,7 +54,7 @@ int run_make(const std::string& goal, int jobs, Variables variables) {
 
 void check_goal(const std::string& goal, const std::vector<std::string>& models, const Study& study) {
   std::vector<std::string> stages;
-  std::vector<std::string> goals{"fetch", "status", "prune", "init"};
+  std::vector<std::string> goals{"forecast", "hindcast", "nwp.predict", "fetch", "status", "prune", "init"};
   for (const StageFolder& stage : kStages) {
     goals.push_back(stages.emplace_back(stage.stage));
     for (const std::string& model : models) {
@@ -103,13 +103,15 @@ std::string makers_of(const Study& study) {
   return spaced(words);
 }
 
-Dag::Dag(Stage& stage, const std::string& goal, bool refresh)
+Dag::Dag(Stage& stage, const std::string& goal, bool refresh, std::string run)
     : arguments_(stage.arguments()),
       models_(stage.models()),
       makers_(makers_of(stage.study())),
       whole_(goal.empty() || goal == "all"),
       goal_(whole_ ? "report" : goal),
-      refresh_(refresh) {
+      refresh_(refresh),
+      run_(std::move(run)),
+      hindcasts_(stage.layout().hindcasts()) {
   check_goal(goal_, models_, stage.study());
   goal_flags_ = goal_flags(arguments_, goal_);
 }
@@ -121,6 +123,8 @@ Variables Dag::variables(bool dry_run) const {
           {"DART_SET", fmt::format("{}", fmt::join(arguments_.overrides, "\n"))},
           {"DART_MODELS", spaced(models_)},
           {"DART_MAKERS", makers_},
+          {"DART_RUN", run_},
+          {"DART_HINDCASTS", hindcasts_},
           {"DART_FLAGS", flags + (whole_ ? spaced(goal_flags_) : "")},
           {"DART_FETCH_FLAGS", refresh_ ? "--refresh" : ""},
           {"DART_TARGET_FLAGS", whole_ ? "" : spaced(goal_flags_)}};

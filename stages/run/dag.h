@@ -27,7 +27,7 @@ std::string makers_of(const Study& study);
 class Dag {
  public:
   /// An empty goal is the whole pipeline. Throws for one that does not exist.
-  Dag(Stage& stage, const std::string& goal, bool refresh);
+  Dag(Stage& stage, const std::string& goal, bool refresh, std::string run = "latest");
 
   /// Runs the stages, with --dry-run if that was given, and returns their worst exit status. Bad input in one
   /// stops the others.
@@ -60,6 +60,8 @@ class Dag {
   bool whole_;
   std::string goal_;
   bool refresh_;
+  std::string run_;
+  fs::path hindcasts_;
   std::vector<std::string> goal_flags_;
 };
 

@@ -15,12 +15,14 @@ std::string state_of(Stage& stage, const Dag& dag) {
   const Study& study = stage.study();
   std::vector<fs::path> places = find_catalog_files(study.catalog);
   places.insert(places.end(), {bin_folder(), study.catalog.times, study.region.path});
+  places.insert(places.end(), study.catalog.detect.begin(), study.catalog.detect.end());
   if (study.era5.uses("files")) places.insert(places.end(), study.era5.path.begin(), study.era5.path.end());
   if (study.himawari.uses("files"))
     places.insert(places.end(), study.himawari.path.begin(), study.himawari.path.end());
   for (const auto& [name, model] : study.models) places.push_back(model.borrow);
   for (const auto& entry : fs::directory_iterator(study.workdir)) {
-    if (entry.path().filename() != "cache" && entry.path().filename() != "slurm") places.push_back(entry);
+    if (!std::set<fs::path>{"cache", "slurm", "forecasts", "hindcasts"}.contains(entry.path().filename()))
+      places.push_back(entry);
   }
   std::erase(places, fs::path());
   std::ranges::sort(places);

@@ -1,3 +1,4 @@
+#include "stages/run/forecasting.h"
 #include "stages/run/local_run.h"
 #include "stages/run/preflight.h"
 #include "stages/run/site.h"
@@ -14,6 +15,7 @@ struct RunOptions {
   bool rehash = false;
   bool slurm = false;
   std::string site;
+  std::string run;
   bool json = false;
 };
 
@@ -43,10 +45,10 @@ For [Slurm](slurm.md). Each of these stands at the top, for all stages, or under
                      settings_table(declare(resources, {})));
 }
 
-/// One dart-run at a time changes a work folder.
-std::unique_ptr<NamedLock> claim_work_folder(Stage& stage) {
+/// One dart-run at a time changes a work folder, and one other may forecast in it.
+std::unique_ptr<NamedLock> claim_work_folder(Stage& stage, const char* purpose = "run") {
   if (stage.arguments().dry_run) return nullptr;
-  auto lock = std::make_unique<NamedLock>(stage.workspace().lock_file(), "run", NamedLock::Mode::kTry);
+  auto lock = std::make_unique<NamedLock>(stage.workspace().lock_file(), purpose, NamedLock::Mode::kTry);
   if (!lock->held())
     throw TryLater("another dart-run is at work in {}; wait for it to end", stage.layout().root);
   return lock;
@@ -69,7 +71,15 @@ void run_pipeline(Stage& stage, const RunOptions& options) {
 }
 
 void run(Stage& stage, const RunOptions& options) {
-  if (options.target == "init") {
+  const bool forecasts = options.target == "forecast" || options.target == "hindcast";
+  if (!options.run.empty() && !forecasts)
+    throw InputError("--run goes with the targets forecast and hindcast");
+  if (forecasts && options.slurm) {
+    submit_forecast(stage, options.target, options.run, options.site);
+  } else if (forecasts) {
+    const auto claim = claim_work_folder(stage, options.target.c_str());
+    (options.target == "forecast" ? run_forecast : run_hindcast)(stage, options.run);
+  } else if (options.target == "init") {
     write_configuration(stage.arguments());
   } else if (options.target == "status") {
     print_status(stage, Dag(stage, "", false), options.json);
@@ -105,9 +115,12 @@ int main(int argc, char** argv) {
            {{"target", &options.target,
              "A stage: catalog, era5, himawari, manifest, regrid, normalize, train, baseline, tune, predict, "
              "calibrate, verify or report. "
-             "Or fetch (both downloads), status, init (write a pipeline.yaml), prune (free disk), or "
+             "Or forecast, hindcast, fetch (both downloads), status, init (write a pipeline.yaml), prune "
+             "(free disk), or "
              "models, makers, settings "
              "or schema (print those)"},
+            {"--run", &options.run,
+             "A forecast's start, or latest (the default); or a hindcast's FIRST..LAST"},
             {"--refresh", &options.refresh, "Ask again for data that were absent or preliminary"},
             {"--rehash", &options.rehash, "Read every file again, and repair what dart-audit found"},
             {"--slurm", &options.slurm, "Submit the stale stages to Slurm, and return"},

@@ -26,6 +26,7 @@ std::map<std::string, Resources> read_profile(Json tree, const fs::path& base) {
   std::map<std::string, Resources> site;
   std::vector<std::string> names;
   for (const StageFolder& stage : kStages) site[names.emplace_back(stage.stage)] = shared;
+  for (const char* target : {"forecast", "hindcast"}) site[names.emplace_back(target)] = shared;
   for (const auto& [name, own] : stages.items()) {
     if (!site.contains(name))
       throw InputError("stages: there is no stage '{}'; did you mean '{}'?", excerpt(name),

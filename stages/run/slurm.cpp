@@ -6,6 +6,7 @@
 
 #include "common/core/process.h"
 #include "common/core/text.h"
+#include "common/dataset/forecast_run.h"
 #include "stages/run/sbatch_scripts.h"
 
 namespace dart {
@@ -46,9 +47,9 @@ std::string request_of(Stage& stage, const Dag& dag) {
   return sha256(json_text(request));
 }
 
-void write_submission(Stage& stage, const Dag& dag, const std::vector<SlurmJob>& jobs,
+void write_submission(Stage& stage, const std::string& request, const std::vector<SlurmJob>& jobs,
                       const std::vector<std::string>& earlier, const fs::path& folder) {
-  Json description{{"request", request_of(stage, dag)}, {"format_version", kFormatVersion}};
+  Json description{{"request", request}, {"format_version", kFormatVersion}};
   std::map<std::string, std::string> files{{"pipeline.yaml", json_text(frozen(stage.study()))},
                                            {"submit.sh", submit_script(jobs, earlier)}};
   for (const SlurmJob& job : jobs) {
@@ -57,6 +58,24 @@ void write_submission(Stage& stage, const Dag& dag, const std::vector<SlurmJob>&
   }
   files["submission.json"] = json_text(description);
   for (const auto& [name, text] : files) write_atomically(folder / name, text);
+}
+
+void submit(Stage& stage, const std::string& request, const std::vector<SlurmJob>& jobs,
+            const std::vector<std::string>& under_way) {
+  const Layout layout = stage.layout();
+  const std::vector<fs::path> before = submissions(layout);
+  const fs::path folder =
+      submission_folder(layout, before.empty() ? 1 : std::stoi(before.back().filename()) + 1);
+  write_submission(stage, request, jobs, under_way, folder);
+  size_t task_count = 0;
+  for (const SlurmJob& job : jobs) task_count += job.tasks.size();
+  inform("{} jobs of {} tasks in all; their scripts and logs are in {}", jobs.size(), task_count, folder);
+  if (stage.arguments().dry_run) {
+    inform("to submit them, run submit.sh there with sh");
+  } else if (Child({{"sh", folder / "submit.sh"}, {}, nullptr}).wait() != 0) {
+    throw InputError(
+        "sbatch is missing or refused a job, so nothing is queued; check the site profile (--site)");
+  }
 }
 
 /// An error that a stage meets now, with nothing before it left to do, it would meet again after hours in the
@@ -133,19 +152,20 @@ void submit_to_slurm(Stage& stage, const Dag& dag, const std::string& site_file)
     inform("everything is current, so nothing is submitted");
     return;
   }
-  const std::vector<fs::path> before = submissions(layout);
-  const fs::path folder =
-      submission_folder(layout, before.empty() ? 1 : std::stoi(before.back().filename()) + 1);
-  write_submission(stage, dag, jobs, under_way, folder);
-  size_t task_count = 0;
-  for (const SlurmJob& job : jobs) task_count += job.tasks.size();
-  inform("{} jobs of {} tasks in all; their scripts and logs are in {}", jobs.size(), task_count, folder);
-  if (stage.arguments().dry_run) {
-    inform("to submit them, run submit.sh there with sh");
-  } else if (Child({{"sh", folder / "submit.sh"}, {}, nullptr}).wait() != 0) {
-    throw InputError(
-        "sbatch is missing or refused a job, so nothing is queued; check the site profile (--site)");
-  }
+  submit(stage, request_of(stage, dag), jobs, under_way);
+}
+
+void submit_forecast(Stage& stage, const std::string& target, const std::string& run,
+                     const std::string& site_file) {
+  SlurmJob job{.stage = "run", .resources = load_site(site_file).at(target)};
+  job.tasks[-1] = target;
+  job.flags = {target};
+  if (!run.empty()) job.flags.push_back("--run=" + run);
+  for (const std::string& name : stage.models()) job.flags.push_back("--model=" + name);
+  if (stage.arguments().force) job.flags.emplace_back("--force");
+  if (job.resources.gpus == 0 && stage.study().device == "cuda") job.flags.emplace_back("--set=device=auto");
+  grids_for_forecast(stage, stage.models());
+  submit(stage, target, {job}, {});
 }
 
 }  // namespace dart

@@ -25,4 +25,8 @@ std::set<std::string> queued_targets(const std::vector<SlurmTask>& tasks);
 /// Writes the scripts for the work that is due, and submits them unless this is a dry run.
 void submit_to_slurm(Stage& stage, const Dag& dag, const std::string& site_file);
 
+/// Submits `dart-run forecast` or `hindcast` as one job, since its stages take seconds each.
+void submit_forecast(Stage& stage, const std::string& target, const std::string& run,
+                     const std::string& site_file);
+
 }  // namespace dart

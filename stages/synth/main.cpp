@@ -44,7 +44,9 @@ era5: {{source: files, path: era5, margin: {}}}
 himawari: {{source: files, path: himawari, band: {}}}
 models:
   dart-coarse: {{arch: dart, grid: coarse, learning_rate: 0.001, epochs: 8}}
+  dart-ensemble: {{from: dart-coarse, ensemble: noise}}
   mos: {{arch: mos}}
+forecast: {{source: files, path: nwp, gate: false}}
 )",
                      north, south, west, east, study.region.step, iso(*events.begin()), iso(*events.rbegin()),
                      study.era5.margin, study.himawari.band);
@@ -100,6 +102,12 @@ void synthesize(Stage& stage, const SynthOptions& options) {
                       write_era5(study, month.second, options.seed, root / "era5", out);
                     }});
   }
+  jobs.push_back({.name = "nwp", .settings = whole, .make = [&](Outputs& out) {
+                    std::vector<Time> steps;
+                    for (int lead = 0; lead <= 120; lead += 6)
+                      steps.push_back(*events.rbegin() + std::chrono::hours{24 + lead});
+                    write_era5(study, steps, options.seed, root / "nwp", out);
+                  }});
   write_study_folder(stage, "synthetic archive", std::move(jobs), study_file(study, events));
 }
 

@@ -7,10 +7,6 @@
 namespace dart {
 namespace {
 
-double spacing(const Grid& grid) {
-  return grid.latitudes.size() < 2 ? 0 : grid.latitudes[0] - grid.latitudes[1];
-}
-
 bool overlap(const Box& one, const Box& other) {
   const double apart = std::abs(std::remainder((one.west + one.east - other.west - other.east) / 2, 360));
   return one.south < other.north && other.south < one.north &&
@@ -22,8 +18,8 @@ void check_fit(const std::string& name, const ModelCard& card, const SampleGrids
   if (card.arch == "mos" && card.target_grid != grids.target)
     throw InputError("models.{}.borrow: MOS has a fit for each pixel of its own region, and serves no other",
                      name);
-  for (const auto& [theirs, ours] : {std::pair{spacing(card.coarse_grid), spacing(grids.coarse)},
-                                     {spacing(card.target_grid), spacing(grids.target)}}) {
+  for (const auto& [theirs, ours] : {std::pair{card.coarse_grid.step(), grids.coarse.step()},
+                                     {card.target_grid.step(), grids.target.step()}}) {
     if (std::abs(theirs - ours) > kSamePlace)
       throw InputError(
           "models.{}.borrow: it learnt on a grid of {:g} degrees, and this study's is {:g}; use the same "

@@ -79,18 +79,37 @@ at::Tensor pair_crps(const at::Tensor& errors) {
   return errors.abs().sum(0).sub(pair[0].sub(pair[1]).abs()).mul(0.5);
 }
 
-/// That of each pixel says nothing of texture, so the CRPS of differences between pixels is added, at lags of
-/// an octave apart.
-at::Tensor summed_crps(const at::Tensor& errors, const at::Tensor& present) {
+/// Each pixel's CRPS says nothing of texture. So the CRPS of differences between far pixels is added, which
+/// sets the large scales, and the misfit of the power in the small ones, which the CRPS of so heavy-tailed a
+/// quantity would leave too weak.
+at::Tensor summed_crps(const at::Tensor& members, const at::Tensor& truth, const at::Tensor& present) {
   constexpr double kLagWeight = 0.1;
+  constexpr double kPowerWeight = 0.02;
+  constexpr double kLeastPower = 1e-6;
+  const at::Tensor errors = members.sub(truth);
   at::Tensor sum = pair_crps(errors).mul(present).sum();
   for (int64_t lag = 1, axis = -1; lag <= 32; lag *= 2, axis = -3 - axis) {
-    const int64_t length = present.size(axis) - lag;
+    const int64_t length = present.size(axis) - 2 * lag;
     if (length <= 0) continue;
-    const at::Tensor both = present.narrow(axis, lag, length).mul(present.narrow(axis, 0, length));
-    sum = sum.add(
-        pair_crps(errors.narrow(axis, lag, length).sub(errors.narrow(axis, 0, length))).mul(both).sum(),
-        kLagWeight);
+    const auto shifted = [&](const at::Tensor& maps, int64_t steps) {
+      return maps.narrow(axis, steps * lag, length);
+    };
+    const at::Tensor whole = shifted(present, 0).mul(shifted(present, 1)).mul_(shifted(present, 2));
+    if (lag > 8) {
+      sum = sum.add(pair_crps(shifted(errors, 2).sub(shifted(errors, 0))).mul(whole).sum(), kLagWeight);
+      continue;
+    }
+    const auto log_power = [&](const at::Tensor& maps) {
+      return shifted(maps, 0)
+          .add(shifted(maps, 2))
+          .sub(shifted(maps, 1), 2)
+          .mul(whole)
+          .square()
+          .mean()
+          .add(kLeastPower)
+          .log();
+    };
+    sum = sum.addcmul(log_power(members[0]).sub(log_power(truth)).square(), whole.sum(), kPowerWeight);
   }
   return sum;
 }
@@ -103,7 +122,7 @@ LossSums loss_of(const at::Tensor& parts, const at::Tensor& kelvin, const ModelS
   const at::Tensor truth = kelvin.nan_to_num(card.target_mean);
   const auto normalised = [&] { return truth.sub(card.target_mean).div_(card.target_std); };
   if (card.probabilistic)
-    return {summed_crps(parts.squeeze(1).unflatten(0, {2, -1}).sub(normalised()), present), present.sum()};
+    return {summed_crps(parts.squeeze(1).unflatten(0, {2, -1}), normalised(), present), present.sum()};
   at::Tensor errors;
   if (settings.loss == "structural") {
     errors = structural_errors(parts.sum(1).mul(present), normalised(), settings);

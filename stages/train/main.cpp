@@ -43,17 +43,16 @@ void train_model(Stage& stage, const Plan& plan, const Split& split, const Check
 
   const Compute compute = choose_compute(stage.study().device, settings.precision, out.threads());
   Model model(card, compute, settings.seed);
-  inform("{}: {} parameters, {} samples, on {}", name, model.weights().parameter_count(), split.train.size(),
-         compute.describe());
+  const int64_t parameters = model.weights().parameter_count();
+  inform("{}: {} parameters, {} samples, on {}", name, parameters, split.train.size(), compute.describe());
   Trainer trainer(name, model, settings);
   if (stage.arguments().force) {
     stage.ledger().mark_unfinished(name);  // so that a plain rerun, or a requeued job, goes on from here
     fs::remove(checkpoint.path);
   }
   trainer.resume(checkpoint);
-  const bool sound =
-      trainer.fit(source.load(split.train, settings.sampler_k, compute.device, out.threads()),
-                  source.load(split.val, settings.sampler_k, compute.device, out.threads()), checkpoint);
+  const bool sound = trainer.fit({source, split.train, compute.device, out.threads()},
+                                 {source, split.val, compute.device, out.threads()}, checkpoint);
   const History& history = trainer.history();
   const Layout layout = stage.layout();
   if (!sound) {
@@ -65,7 +64,7 @@ void train_model(Stage& stage, const Plan& plan, const Split& split, const Check
                          layout.weights(name)));
   }
   Json description = card;
-  description.update({{"parameters", model.weights().parameter_count()},
+  description.update({{"parameters", parameters},
                       {"best_epoch", history.best_epoch},
                       {"val_loss", history.epochs[history.best_epoch - 1].val_loss}});
   write_model(stage, name, split, description, to_safetensors(trainer.best_weights(), {}), out);
@@ -75,13 +74,15 @@ void train_model(Stage& stage, const Plan& plan, const Split& split, const Check
   out.note("checkpoint_sha256", stage.workspace().hash(checkpoint.path));
 }
 
-void write_probe(Stage& stage, const Plan& plan, std::vector<Time> times, const fs::path& file) {
+void write_probe(Stage& stage, Plan plan, std::vector<Time> times, const fs::path& file) {
+  plan.settings.mirror = false;
   const Compute compute = choose_compute(stage.study().device, plan.settings.precision, stage.threads());
   times.resize(std::min<size_t>(times.size(), plan.settings.batch_size));
   Model model(plan.card, compute, plan.settings.seed);
   Trainer trainer(plan.name, model, plan.settings);
+  const Examples examples(plan.source, times, compute.device, stage.threads());
   const Tensors step =
-      trainer.probe(plan.source.load(times, plan.settings.sampler_k, compute.device, stage.threads()));
+      trainer.probe(examples.batch(examples.batches(examples.all(), plan.settings.batch_size).front()));
   write_atomically(
       file,
       to_safetensors(step, {{"card", Json(plan.card).dump()}, {"compute", compute.describe()}}).bytes());

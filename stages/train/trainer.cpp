@@ -1,19 +1,14 @@
 #include "stages/train/trainer.h"
 
 #include <ATen/core/grad_mode.h>
-#include <ATen/ops/empty.h>
-#include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros.h>
 
 #include <atomic>
 #include <cmath>
 #include <csignal>
 
-#include "common/arrays/npy.h"
-#include "common/core/parallel.h"
 #include "common/core/random.h"
 #include "common/core/text.h"
-#include "common/scores/contingency.h"
 #include "stages/train/sampler.h"
 
 namespace dart {
@@ -48,41 +43,41 @@ Tensors copies_of(Tensors tensors) {
   return tensors;
 }
 
-}  // namespace
+// A parameter of training alone: a scene that is not mirrored gets no mark.
+constexpr const char* kMirrorMarks = "mirror_marks";
 
-Examples ExampleSource::load(const std::vector<Time>& times, double cold_k, at::Device device,
-                             int threads) const {
-  const auto stack = [&](const Shape& shape) {
-    std::vector<int64_t> sizes{std::ssize(times)};
-    sizes.insert(sizes.end(), shape.begin(), shape.end());
-    return at::empty(sizes, at::kFloat);
-  };
-  const Shape target = grids.target.shape();
-  Examples examples{stack({channels.size(), grids.coarse.shape()[0], grids.coarse.shape()[1]}), stack(target),
-                    std::vector<double>(times.size())};
-  parallel_for(times.size(), threads, [&](size_t index) {
-    const Array inputs = read_inputs(folder.coarse(times[index]), grids.coarse_shape(), channels);
-    std::ranges::copy(inputs.values, examples.coarse.data_ptr<float>() + index * inputs.values.size());
-    const std::span kelvin(examples.kelvin.data_ptr<float>() + index * element_count(target),
-                           element_count(target));
-    NpyFile(folder.target(times[index]), target).read(0, kelvin);
-    examples.cold_shares[index] = cold_share(kelvin, cold_k);
-  });
-  return {examples.coarse.to(device), examples.kelvin.to(device), examples.cold_shares};
+Weights& with_marks(Model& model, const ModelSettings& settings) {
+  if (settings.mirror == true)
+    model.weights().parameters[kMirrorMarks] =
+        at::zeros({2, settings.width}, at::device(model.compute().device));
+  return model.weights();
 }
+
+at::Tensor four_ways(const ModelSettings& settings, at::Device device) {
+  Array ways({4, 2});
+  ways.values = {0, 0, 1, 0, 0, 1, 1, 1};
+  return to_tensor(ways, device).repeat({settings.batch_size + 1, 1});
+}
+
+}  // namespace
 
 Trainer::Trainer(std::string name, Model& model, const ModelSettings& settings)
     : name_(std::move(name)),
       model_(model),
       settings_(settings),
-      optimiser_(model.weights(), settings.weight_decay, settings.clip_norm),
-      best_(copies_of(model.weights().all())),
+      average_(settings.average_epochs > 0
+                   ? std::make_unique<Model>(model.card(), model.compute(), settings.seed)
+                   : nullptr),
+      mirrors_(four_ways(settings, model.compute().device)),
+      optimiser_(with_marks(model, settings), settings.weight_decay, settings.clip_norm),
+      best_(copies_of(judged().weights().all())),
       loss_sum_(at::zeros({}, at::device(model.compute().device))) {}
 
 Tensors Trainer::state() const {
   Tensors all{{"loss_sum", loss_sum_}};
   add_with_prefix(all, "last.", model_.weights().all());
   add_with_prefix(all, "best.", best_);
+  if (average_) add_with_prefix(all, "average.", average_->weights().all());
   add_with_prefix(all, "optimiser.", optimiser_.state());
   return all;
 }
@@ -94,19 +89,39 @@ void Trainer::resume(const Checkpoint& checkpoint) {
   }
 }
 
-at::Tensor Trainer::parts(const at::Tensor& coarse, Layers::Mode mode, uint64_t key) {
-  if (!model_.card().probabilistic) return model_.parts(coarse, mode);
-  Chance chance;
-  for (int64_t row = 0; row < 2 * coarse.size(0); ++row)
-    chance.streams.push_back(hash_of(settings_.seed, key, row));
-  return model_.parts(coarse.repeat({2, 1, 1, 1}), mode, chance);
+Tensors Trainer::best_weights() const {
+  Tensors kept = best_;
+  kept.erase(kMirrorMarks);
+  return kept;
 }
 
-double Trainer::train_epoch(const Examples& train, const Checkpoint& checkpoint) {
+at::Tensor Trainer::parts(const at::Tensor& coarse, Layers::Mode mode, uint64_t key) {
+  const bool trains = mode == Layers::Mode::kTrain;
+  const int64_t copies = model_.card().probabilistic ? 2 : 1;
+  Chance chance;
+  for (int64_t row = 0; row < copies * coarse.size(0); ++row)
+    chance.streams.push_back(hash_of(settings_.seed, key, row));
+  if (trains && settings_.mirror == true) {
+    chance.mirrors = mirrors_.narrow(0, static_cast<int64_t>(key % 4), coarse.size(0)).repeat({copies, 1});
+    chance.mirror_marks = model_.weights().parameters.at(kMirrorMarks);
+  }
+  return (trains ? model_ : judged()).parts(coarse.repeat({copies, 1, 1, 1}), mode, chance);
+}
+
+void Trainer::update_average(int64_t batches_in_epoch) {
+  const at::NoGradGuard no_gradients;
+  const auto steps = static_cast<double>(history_.done() * batches_in_epoch + history_.batches_done + 1);
+  // Shorter at the start, so that the first weights are soon forgotten.
+  const double share = std::min(
+      std::max(1 / (settings_.average_epochs * static_cast<double>(batches_in_epoch)), 9 / (steps + 9)), 1.0);
+  const Tensors current = model_.weights().all();
+  for (const auto& [name, average] : average_->weights().all()) average.lerp_(current.at(name), share);
+}
+
+double Trainer::train_epoch(const Examples& train, const std::vector<double>& cold_shares,
+                            const Checkpoint& checkpoint) {
   const std::vector<at::Tensor> batches =
-      at::tensor(draw_epoch(train.cold_shares, settings_, history_.done()), at::kLong)
-          .to(model_.compute().device)
-          .split(settings_.batch_size);
+      train.batches(draw_epoch(cold_shares, settings_, history_.done()), settings_.batch_size);
   const double rate = history_.next_rate(settings_);
   const int64_t first = history_.batches_done;
   if (first == 0) loss_sum_.zero_();
@@ -118,14 +133,13 @@ double Trainer::train_epoch(const Examples& train, const Checkpoint& checkpoint)
       checkpoint.save(state(), history_);
       throw TryLater("{}: stopped in epoch {}; running again resumes from there", name_, history_.done() + 1);
     }
-    const at::Tensor& batch = batches[done];
-    const at::Tensor outputs =
-        parts(train.coarse.index_select(0, batch), Layers::Mode::kTrain, hash_of(history_.done(), done));
-    const at::Tensor loss =
-        loss_of(outputs, train.kelvin.index_select(0, batch), settings_, model_.card()).mean();
+    const Batch batch = train.batch(batches[done]);
+    const at::Tensor outputs = parts(batch.coarse, Layers::Mode::kTrain, hash_of(history_.done(), done));
+    const at::Tensor loss = loss_of(outputs, batch.kelvin, settings_, model_.card()).mean();
     loss.backward();
     optimiser_.step(rate);
-    loss_sum_.add_(loss.detach(), static_cast<double>(batch.size(0)));
+    if (average_) update_average(std::ssize(batches));
+    loss_sum_.add_(loss.detach(), static_cast<double>(batch.kelvin.size(0)));
     progress.advance();
 
     const int64_t timed = done++ - first;  // the first batch also chooses kernels
@@ -139,18 +153,17 @@ double Trainer::train_epoch(const Examples& train, const Checkpoint& checkpoint)
       told_pace_ = true;
     }
   }
-  return loss_sum_.item<double>() / static_cast<double>(train.cold_shares.size());
+  return loss_sum_.item<double>() / static_cast<double>(train.size());
 }
 
 double Trainer::validate(const Examples& val) {
   const at::NoGradGuard no_gradients;
-  const auto coarse = val.coarse.split(settings_.batch_size);
-  const auto kelvin = val.kelvin.split(settings_.batch_size);
-  const at::Tensor zero = at::zeros({}, val.kelvin.options().dtype(at::kDouble));
+  const at::Tensor zero = at::zeros({}, loss_sum_.options().dtype(at::kDouble));
   const LossSums total{zero.clone(), zero.clone()};
-  for (size_t batch = 0; batch < coarse.size(); ++batch) {
+  for (uint64_t key = 0; const at::Tensor& samples : val.batches(val.all(), settings_.batch_size)) {
+    const Batch batch = val.batch(samples);
     const LossSums sums =
-        loss_of(parts(coarse[batch], Layers::Mode::kInfer, batch), kelvin[batch], settings_, model_.card());
+        loss_of(parts(batch.coarse, Layers::Mode::kInfer, key++), batch.kelvin, settings_, model_.card());
     total.weighted_errors.add_(sums.weighted_errors);
     total.pixels.add_(sums.pixels);
   }
@@ -159,14 +172,18 @@ double Trainer::validate(const Examples& val) {
 
 bool Trainer::fit(const Examples& train, const Examples& val, const Checkpoint& checkpoint) {
   const Interruptions interruptions;
+  const std::vector<double> cold_shares = settings_.sampler == "uniform"
+                                              ? std::vector<double>(train.size())
+                                              : train.cold_shares(settings_.sampler_k);
   Stopwatch since_saved;
   double saving_s = 0;
   while (!history_.finished(settings_)) {
     const Stopwatch clock;
-    const Epoch epoch{history_.next_rate(settings_), train_epoch(train, checkpoint), validate(val)};
+    const Epoch epoch{history_.next_rate(settings_), train_epoch(train, cold_shares, checkpoint),
+                      validate(val)};
     if (!std::isfinite(epoch.train_loss) || !std::isfinite(epoch.val_loss)) return false;
     const bool best = history_.add(epoch, settings_);
-    if (best) best_ = copies_of(model_.weights().all());
+    if (best) best_ = copies_of(judged().weights().all());
     if (history_.finished(settings_) || saving_s < kCheckpointShare * since_saved.seconds()) {
       since_saved = {};
       checkpoint.save(state(), history_);
@@ -178,7 +195,7 @@ bool Trainer::fit(const Examples& train, const Examples& val, const Checkpoint& 
   return true;
 }
 
-Tensors Trainer::probe(const Examples& batch) {
+Tensors Trainer::probe(const Batch& batch) {
   Tensors all{{"coarse", batch.coarse}, {"kelvin", batch.kelvin}};
   add_with_prefix(all, "before.", copies_of(model_.weights().all()));
   all["parts"] = parts(batch.coarse, Layers::Mode::kTrain, 0);

@@ -5,26 +5,11 @@
 
 #include "common/network/model.h"
 #include "stages/train/checkpoint.h"
+#include "stages/train/examples.h"
 #include "stages/train/loss.h"
 #include "stages/train/optimiser.h"
 
 namespace dart {
-
-/// One split, whole, on the device.
-struct Examples {
-  at::Tensor coarse;  ///< (N, C, h, w)
-  at::Tensor kelvin;  ///< (N, H, W)
-  std::vector<double> cold_shares;
-};
-
-struct ExampleSource {
-  SampleFolder folder;
-  SampleGrids grids;
-  std::vector<size_t> channels;
-
-  [[nodiscard]] Examples load(const std::vector<Time>& times, double cold_k, at::Device device,
-                              int threads) const;
-};
 
 class Trainer {
  public:
@@ -38,22 +23,29 @@ class Trainer {
   bool fit(const Examples& train, const Examples& val, const Checkpoint& checkpoint);
 
   /// One step on all of `batch`, with all that goes in and comes out, to compare with another implementation.
-  Tensors probe(const Examples& batch);
+  Tensors probe(const Batch& batch);
 
   [[nodiscard]] const History& history() const { return history_; }
-  [[nodiscard]] const Tensors& best_weights() const { return best_; }
+  [[nodiscard]] Tensors best_weights() const;
 
  private:
   [[nodiscard]] Tensors state() const;
 
   /// What the loss takes. `key` decides a probabilistic network's noise.
   at::Tensor parts(const at::Tensor& coarse, Layers::Mode mode, uint64_t key);
-  double train_epoch(const Examples& train, const Checkpoint& checkpoint);
+  double train_epoch(const Examples& train, const std::vector<double>& cold_shares,
+                     const Checkpoint& checkpoint);
+  void update_average(int64_t batches_in_epoch);
   double validate(const Examples& val);
+
+  /// The model that is validated and kept.
+  Model& judged() { return average_ ? *average_ : model_; }
 
   std::string name_;
   Model& model_;
   const ModelSettings& settings_;
+  std::unique_ptr<Model> average_;  ///< of the weights over the last steps
+  at::Tensor mirrors_;              ///< the four ways, over and over: (rows, 2)
   Optimiser optimiser_;
   History history_;
   Tensors best_;

@@ -15,6 +15,7 @@ struct VerifyOptions {
   std::string out;
   std::string variable;
   std::string metrics;
+  bool hindcast = false;
 };
 
 /// With no training data, the climatology of a scene is the observations of other episodes. Empty if there
@@ -98,11 +99,14 @@ int main(int argc, char** argv) {
                    {"--observed", &options.observed, "Against this one"},
                    {"--out", &options.out, "Into this folder"},
                    {"--variable", &options.variable, "The NetCDF variable, where there are several"},
+                   {"--hindcast", &options.hindcast, "Score the last hindcast, by lead time"},
                    {"--metrics", &options.metrics, "Only these, such as csi,fss"}}},
       argc, argv, [&](dart::Stage& stage) {
         const bool own_files = !(options.forecast + options.observed + options.out).empty();
         if (own_files) {
           dart::verify_files(stage, options);
+        } else if (options.hindcast) {
+          dart::verify_leads(stage, options.metrics);
         } else {
           dart::verify_models(stage, dart::MetricChoice(options.metrics, stage.study().verify));
         }

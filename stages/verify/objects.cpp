@@ -1,3 +1,4 @@
+#include "common/arrays/patches.h"
 #include "stages/verify/family.h"
 
 // A cold object is a patch of events that touch by a side or a corner.
@@ -10,52 +11,21 @@ struct Object {
   double column = 0;
 };
 
-/// A row's unbroken events, and the run that leads towards its object's first.
-struct Run {
-  size_t row;
-  size_t begin;
-  size_t end;
-  size_t parent;
-};
-
-size_t root_of(std::vector<Run>& runs, size_t run) {
-  while (runs[run].parent != run) run = runs[run].parent = runs[runs[run].parent].parent;
-  return run;
-}
-
-std::vector<Run> joined_runs(std::span<const float> kelvin, const Comparison& scene, float limit) {
-  const size_t width = scene.columns();
-  std::vector<Run> runs;
-  std::vector<char> cold(width + 1);
-  for (size_t row = 0, above = 0; row < scene.rows(); ++row) {
-    const float* values = &kelvin[row * width];
-    const float* observed = &scene.observed.values[row * width];
-    char* const flags = cold.data();
-#pragma omp simd
-    for (size_t column = 0; column < width; ++column)
-      flags[column] =
-          static_cast<char>((values[column] <= limit ? 1 : 0) & (std::isnan(observed[column]) ? 0 : 1));
-    const std::string_view line(flags, cold.size());
-    const size_t first_of_row = runs.size();
-    for (size_t begin = line.find('\1'); begin != std::string_view::npos;
-         begin = line.find('\1', runs.back().end)) {
-      runs.push_back({row, begin, line.find('\0', begin), runs.size()});
-      while (above < first_of_row && runs[above].end < begin) ++above;
-      for (size_t other = above; other < first_of_row && runs[other].begin <= runs.back().end; ++other)
-        runs[root_of(runs, runs.size() - 1)].parent = root_of(runs, other);
-    }
-    above = first_of_row;
-  }
-  return runs;
-}
-
 /// In order of row.
 std::vector<Object> find_objects(std::span<const float> kelvin, const Comparison& scene, float limit,
                                  double least_area) {
-  std::vector<Run> runs = joined_runs(kelvin, scene, limit);
+  std::vector<char> cold(kelvin.size());
+  const float* const values = kelvin.data();
+  const float* const observed = scene.observed.values.data();
+  char* const flags = cold.data();
+#pragma omp simd
+  for (size_t pixel = 0; pixel < kelvin.size(); ++pixel)
+    flags[pixel] =
+        static_cast<char>((values[pixel] <= limit ? 1 : 0) & (std::isnan(observed[pixel]) ? 0 : 1));
+  const std::vector<Run> runs = find_patches(cold, scene.columns());
   std::vector<Object> objects(runs.size());
   for (size_t index = 0; index < runs.size(); ++index) {
-    Object& object = objects[root_of(runs, index)];
+    Object& object = objects[runs[index].patch];
     const auto length = static_cast<double>(runs[index].end - runs[index].begin);
     object.area += length;
     object.row += length * static_cast<double>(runs[index].row);

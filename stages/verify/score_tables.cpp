@@ -55,6 +55,11 @@ Cells joined(Cells first, const Cells& rest) {
 
 std::string short_number(double value) { return std::isnan(value) ? "" : fmt::format("{:.6g}", value); }
 
+Cells numbers_of(const Estimate& one) {
+  return {csv_number(one.threshold_k), std::string(one.metric), csv_number(one.value),
+          short_number(one.interval.low), short_number(one.interval.high)};
+}
+
 void write_estimates(const std::vector<Result>& results, const fs::path& folder, Outputs& out) {
   const Cells ending{"threshold_k", "metric", "value", "ci_low", "ci_high"};
   CsvWriter scores(joined({"variant", "cohort", "aggregate"}, ending));
@@ -65,8 +70,7 @@ void write_estimates(const std::vector<Result>& results, const fs::path& folder,
     const std::string& reference = result.series->reference;
     const std::string& variant = result.series->variant;
     for (const Estimate& one : result.estimates) {
-      const Cells numbers{csv_number(one.threshold_k), std::string(one.metric), csv_number(one.value),
-                          short_number(one.interval.low), short_number(one.interval.high)};
+      const Cells numbers = numbers_of(one);
       if (result.is_stratum()) {
         strata.add(joined(
             {reference, variant, result.cohort, result.aggregate, std::to_string(result.tally->scenes())},
@@ -171,6 +175,18 @@ std::string summary(const Verification& verification, const std::vector<Result>&
 }
 
 }  // namespace
+
+void add_pooled_rows(const Verification& verification, const std::vector<std::string>& prefix,
+                     CsvWriter& table) {
+  for (const Result& result : estimate_all(verification)) {
+    for (const Estimate& one :
+         result.is_headline() ? std::span(result.estimates) : std::span<const Estimate>()) {
+      if (std::isnan(one.x))
+        table.add(
+            joined(joined(prefix, {result.series->reference, result.series->variant}), numbers_of(one)));
+    }
+  }
+}
 
 std::string write_scores(const Verification& verification, const fs::path& folder, Outputs& out) {
   const std::vector<Result> results = estimate_all(verification);

@@ -48,10 +48,7 @@ void score_model(Stage& stage, const std::string& name, const Split& split, size
   const Calibration calibration =
       Calibration::read(layout.quantile_map(name), layout.ensemble_calibration(name));
   const std::vector<EventRule> plain_rules = verification.plain_rules();
-  std::vector<EventRule> rules;
-  rules.reserve(settings.thresholds.size());
-  for (const double threshold_k : settings.thresholds)
-    rules.push_back(calibration.rule(threshold_k, members));
+  const std::vector<EventRule> rules = calibration.rules_for(settings.thresholds, members);
   const Array climatology = as_members(read_npy(layout.climatology(), shape));
   const Array calibrated_climatology =
       Calibration{QuantileMap(layout.climatology_map(name))}.apply(climatology);

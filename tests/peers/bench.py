@@ -1,58 +1,25 @@
 """Times each stage beside its Python peer, on the same cores and synthetic files.
 
 Ours is a whole process: start-up, hashing and records are included. The peer is warm, with its imports done.
-Arguments pick among catalog, decode, stages, upkeep, network and scale; all but scale run by default.
+Arguments pick among catalog, decode, stages, upkeep, network, scores, baselines, ensembles, forecast and
+scale; all but scale run by default.
 """
 
 import multiprocessing
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 import bench_inputs
 import bench_rivals
-from product import BIN, Study
+import bench_skill
+from bench_timing import compare, print_row, time_ours
+from product import Study
 
 CORES = len(os.sched_getaffinity(0))
-
-
-def time_ours(study, stage, *arguments, force=True):
-    """Seconds and peak megabytes."""
-    start = time.perf_counter()
-    command = [BIN / f"dart-{stage}", "--quiet", *(["--force"] if force else []), *arguments]
-    process = subprocess.Popen(command, cwd=study.folder, stdout=subprocess.DEVNULL)
-    # The child's own high-water mark: the figure from wait4 starts at this large process's size.
-    status, peak_kb = Path(f"/proc/{process.pid}/status"), 0
-    while True:
-        peak_kb = max(
-            [peak_kb, *(int(line.split()[1]) for line in status.read_text().splitlines() if "VmHWM" in line)]
-        )
-        if process.poll() is not None:
-            break
-        time.sleep(0.002)
-    assert process.returncode == 0
-    return time.perf_counter() - start, peak_kb / 1024
-
-
-def compare(pool, study, work, peer, rival, stage, *arguments, repeats=3):
-    ours, theirs = [], []
-    for _ in range(repeats):
-        os.sync()
-        ours.append(time_ours(study, stage, *arguments))
-        out = Path(tempfile.mkdtemp(dir=study.folder))
-        os.sync()
-        start = time.perf_counter()
-        rival(study, pool, out)
-        theirs.append(time.perf_counter() - start)
-        shutil.rmtree(out)
-    seconds, megabytes = min(ours)
-    print(f"| {work} | {seconds:.3f} s | {megabytes:.0f} MB", end=" ")
-    print(f"| {peer} | {min(theirs):.3f} s | {min(theirs) / seconds:.1f}× |", flush=True)
 
 
 def catalog(pool, folder):
@@ -102,6 +69,8 @@ def stages(pool, folder):
         bench_inputs.write_sources(study, scenes)
         study.run("run", "himawari")
         for stage, peer in peers.items():
+            if stage == "report":
+                print_row(f"`dart-verify` with every score, {scenes} scenes", time_ours(study, "verify"))
             repeats = 1 if scenes > 100 and stage in ("regrid", "train") else 3
             compare(
                 pool,
@@ -110,6 +79,7 @@ def stages(pool, folder):
                 peer,
                 getattr(bench_rivals, stage),
                 stage,
+                *(["--metrics", "events,rmse"] if stage == "verify" else []),
                 repeats=repeats,
             )
 
@@ -118,8 +88,8 @@ def upkeep(pool, folder):
     study = Study(folder)
     bench_inputs.write_sources(study, 1500)
     study.run("run")
-    seconds, megabytes = time_ours(study, "run", force=False)
-    print(f"| `dart-run` with nothing to do, 1500 scenes | {seconds:.3f} s | {megabytes:.0f} MB | | | |")
+    print_row("`dart-run` with nothing to do, 1500 scenes", time_ours(study, "run", force=False))
+    print_row("`dart-run status`, 1500 scenes", time_ours(study, "run", "status", force=False))
     compare(pool, study, "`dart-audit`, 1500 scenes", "sha256sum", bench_rivals.checksums, "audit", repeats=1)
 
 
@@ -153,23 +123,20 @@ def scale(pool, folder):
         study = Study(folder / str(scenes))
         bench_inputs.write_sources(study, scenes)
         for stage in ("catalog", "era5", "himawari", "manifest", "regrid", "normalize"):
-            seconds, megabytes = time_ours(study, stage)
-            print(
-                f"| `dart-{stage}`, {scenes} scenes | {seconds:.2f} s | {megabytes:.0f} MB | | | |",
-                flush=True,
-            )
+            print_row(f"`dart-{stage}`, {scenes} scenes", time_ours(study, stage))
         shutil.rmtree(study.folder)
 
 
 def main(names):
     groups = {group.__name__: group for group in (catalog, decode, stages, upkeep, network, scale)}
+    groups |= {name: getattr(bench_skill, name) for name in ("scores", "baselines", "ensembles", "forecast")}
     print(f"{CORES} cores\n\n| Work | Ours | Memory | Peer | Its time | Ratio |\n|---|--:|--:|---|--:|--:|")
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = (
         "1"  # for the workers, which fill the cores
     )
     with multiprocessing.get_context("spawn").Pool(CORES, bench_rivals.start_worker) as pool:
         del os.environ["OMP_NUM_THREADS"], os.environ["OPENBLAS_NUM_THREADS"]
-        for name in names or ["catalog", "decode", "stages", "upkeep", "network"]:
+        for name in names or [name for name in groups if name != "scale"]:
             with tempfile.TemporaryDirectory() as folder:
                 groups[name](pool, Path(folder))
 

@@ -31,7 +31,7 @@ def write_catalog(path, steps):
             maps[0, step, 0] = np.roll(rivers, 37 * step, 1)
 
 
-def write_sources(study, scenes):
+def write_sources(study, scenes, signal=False):
     """Monthly CDS files and gridded imagery, with a pipeline.yaml that reads them."""
     random = np.random.default_rng(0)
     times = six_hourly(scenes)
@@ -53,6 +53,10 @@ def write_sources(study, scenes):
             study.folder / f"era5/{month}.nc", encoding={name: {"zlib": True} for name in fields}
         )
         kelvin = 200 + random.integers(0, 60, (len(inside), 351, 251), "u1").astype("f4")
+        if signal:  # so that trees grow as deep as on real data
+            kelvin += (
+                3 * fields.w.sel(pressure_level=500).interp(latitude=LATITUDES, longitude=LONGITUDES).values
+            )
         imagery = xr.DataArray(
             kelvin, {"time": inside, "latitude": LATITUDES, "longitude": LONGITUDES}, name="tbb"
         )

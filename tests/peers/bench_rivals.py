@@ -12,7 +12,7 @@ import torch
 import xarray as xr
 from bench_inputs import LATITUDES, LONGITUDES
 from dart_torch import Downscaler, dart_loss, train_step
-from matplotlib import image
+from matplotlib.figure import Figure
 from product import stamp
 from safetensors.torch import load_file, save_file
 from scores.categorical import BinaryContingencyManager
@@ -185,7 +185,7 @@ def calibrated(study, forecast):
 
 
 def score_variant(study, variant):
-    """Pooled scores of all pixels only: less than dart-verify computes."""
+    """Pooled scores of all pixels, with no intervals or references."""
     forecast = study.stack("predictions/coarse/test/{}.npy", "test")
     forecast = xr.DataArray(forecast if variant == "raw" else calibrated(study, forecast))
     observed = xr.DataArray(study.stack("samples/{}_target.npy", "test"))
@@ -201,16 +201,20 @@ def verify(study, pool, out):
 
 
 def report(study, pool, out):
-    """The maps alone, as bare images."""
+    """The case studies' maps alone, with their axes and colour bars."""
     observed = study.stack("samples/{}_target.npy", "test")
     for index in np.argsort((observed <= 220).mean((1, 2)))[[-1, -len(observed) // 4, len(observed) // 2]]:
         forecast = calibrated(
             study, np.load(study.work / f"predictions/coarse/test/{study.stamps('test')[index]}.npy")
         )
-        for number, values in enumerate(
-            [observed[index], forecast, 2 * (forecast <= 220) + (observed[index] <= 220)]
+        figure = Figure(figsize=(9, 4))
+        for axes, values in zip(
+            figure.subplots(1, 3),
+            [observed[index], forecast, 2 * (forecast <= 220) + (observed[index] <= 220)],
+            strict=True,
         ):
-            image.imsave(out / f"{index}-{number}.png", values)
+            figure.colorbar(axes.imshow(values, extent=(88, 93, 20, 27)))
+        figure.savefig(out / f"{index}.png")
 
 
 def hash_files(files):

@@ -35,5 +35,7 @@ def evaluate(page, width, script, folder):
         timeout=120,
         check=True,
     )
-    assert ":CONSOLE" not in result.stderr  # errors, and requests that the page's policy refused
+    assert ":CONSOLE" not in result.stderr, (
+        result.stderr
+    )  # errors, and requests that the page's policy refused
     return json.loads(html.unescape(re.search("<pre>(.*)</pre>", result.stdout, re.DOTALL)[1]))

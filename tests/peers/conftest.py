@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from forecast_fixtures import detected, forecasted, hindcasted  # noqa: F401
 from product import Study
 
 

@@ -18,6 +18,10 @@ dependencies:
   - cdsapi
   - cfgrib
   - cdo
+  - shapely
+  - rasterio
   - matplotlib-base
   - jsonschema
   - pyyaml
+  - pip
+  - pip: [compliance-checker]

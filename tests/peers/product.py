@@ -36,7 +36,7 @@ class Study:
             text=True,
         )
         assert result.returncode == status, result.stderr
-        return result.stderr
+        return result.stderr + result.stdout
 
     def table(self, path):
         with open(self.work / path, newline="") as file:
@@ -61,6 +61,23 @@ class Study:
     def curve(self, metric, threshold="", path="curves.csv"):
         rows = [r for r in self.table(path) if (r["metric"], r["threshold_k"]) == (metric, str(threshold))]
         return np.array([[float(row[key] or "nan") for row in rows] for key in ("x", "value")])
+
+    def operate(self, trained, model, **forecast):
+        """A forecaster's folder, with nothing of a trained study but its settings, models and calibrations."""
+        for folder in ("models", "ensembles", "calibration"):
+            shutil.copytree(trained.work / folder, self.work / folder, dirs_exist_ok=True)
+        settings = yaml.safe_load((trained.folder / "pipeline.yaml").read_text())
+        self.model = model
+        return self.configure(
+            **settings | {"forecast": {"gate": False} | forecast, "network": {"first_wait_s": 0.001}}
+        )
+
+    def forecast(self, *arguments, status=0):
+        log = self.run("run", "forecast", "--model", self.model, *arguments, status=status)
+        if status == 0:
+            self.products = Path(log.rsplit("The forecast is ", 1)[1].strip()).parent
+            self.run_folder = self.products.parents[1]
+        return log
 
     def share_data(self, other):
         for folder in ("manifest", "samples", "dataset"):

@@ -271,6 +271,12 @@ def test_humidity_and_flux_are_derived_from_a_real_file(study, data, folder):
     )
     assert "derived from q and t" in (study.work / "records/era5/2011-01.json").read_text()
 
+    # Back from that relative humidity, the flux is the same.
+    moist = xr.Dataset({"t": kelvin, "r": humidity, "u": 3 * wind, "v": 4 * wind})
+    moist.to_netcdf(folder / "data.nc")
+    study.run("run", "era5")
+    np.testing.assert_allclose(xr.load_dataset(study.work / "era5/2011-01.nc").ivt[0], ours.ivt, rtol=0.02)
+
 
 @pytest.mark.parametrize(
     ("file", "variable", "theirs"),

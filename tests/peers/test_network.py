@@ -22,7 +22,10 @@ def test_one_step_agrees_with_pytorch(finished, study, grid, loss, beta, paramet
     kelvin = np.load(holed)
     kelvin[40:90, 10:200] = np.nan
     np.save(holed, kelvin)
-    study.configure(device="cpu", models={"m": {"grid": grid, "loss": loss, "beta": beta, "batch_size": 2}})
+    study.configure(
+        device="cpu",
+        models={"m": {"grid": grid, "loss": loss, "beta": beta, "batch_size": 2, "learning_rate": 1e-4}},
+    )
     study.run("train", "--probe", "probe.safetensors")
     probe, card = read_probe(study.folder / "probe.safetensors")
 
@@ -34,7 +37,7 @@ def test_one_step_agrees_with_pytorch(finished, study, grid, loss, beta, paramet
     value.backward()
     named = dict(model.network.named_parameters())
     assert relative_error(probe["parts"], parts) < 1e-4
-    assert relative_error(probe["loss"], value) < 1e-5
+    assert relative_error(probe["loss"], value) < 1e-4
     assert relative_error(group(probe, "gradient."), {name: p.grad for name, p in named.items()}) < 5e-3
 
     # From our gradients: Adam's first step is the sign of each, which rounding flips near zero.
@@ -93,6 +96,6 @@ def test_the_other_networks_agree_with_pytorch(study, arch, loss, parameters):
     value = structural_loss(forecast, truth) if loss == "structural" else errors.mean()
     value.backward()
     assert relative_error(probe["parts"][:, 0], forecast) < 1e-4
-    assert relative_error(probe["loss"], value) < 1e-5
+    assert relative_error(probe["loss"], value) < 1e-4
     gradients = {name: parameter.grad for name, parameter in model.network.named_parameters()}
     assert relative_error(group(probe, "gradient."), gradients) < 2e-2

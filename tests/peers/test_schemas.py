@@ -40,7 +40,9 @@ def attributes(owner):
 
 def describe(path):
     match path.suffix:
-        case ".json":
+        case ".tif":
+            return {"mark": path.read_bytes()[:3].decode()}
+        case ".json" | ".geojson":
             return json.loads(path.read_text())
         case ".npy":
             return summary(np.load(path))
@@ -68,12 +70,22 @@ def describe(path):
     return {"lines": path.read_text().splitlines()}
 
 
-def test_every_artifact_fits_one_schema_and_every_schema_is_used(finished, ensembles):
+def test_every_artifact_fits_one_schema_and_every_schema_is_used(
+    finished, ensembles, forecasted, hindcasted, detected
+):
     used = set()
-    for work, path in (
-        (study.work, path) for study in (finished, ensembles) for path in study.work.rglob("*")
-    ):
+    folders = [
+        finished.work,
+        ensembles.work,
+        detected.work,
+        hindcasted.work,
+        hindcasted.work / "hindcasts",
+        forecasted.run_folder,
+    ]
+    for work, path in ((folder, path) for folder in folders for path in folder.rglob("*")):
         label = path.relative_to(work)
+        if label.parts[0] in ("forecasts", "hindcasts") or (len(label.parts), label.suffix) == (1, ".txt"):
+            continue
         if path.is_dir() or path.is_symlink() or label.parts[0] in ("cache", "checkpoints"):
             continue
         (name,) = (

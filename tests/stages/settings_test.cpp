@@ -74,9 +74,10 @@ TEST_CASE_METHOD(Sandbox, "A catalog in pieces, and a region from a vector file,
   CHECK(run({"dart-catalog"}) == Refusal{{"part5", "missing"}});
 }
 
-TEST_CASE_METHOD(Sandbox, "The settings' schema and reference page are those of the code") {
-  CHECK(must({"dart-run", "schema"}).log == read_file(DART_SOURCE_DIR "/data-schema/pipeline.schema.json"));
-  CHECK(must({"dart-run", "settings"}).log == read_file(DART_SOURCE_DIR "/docs/settings.md"));
+TEST_CASE_METHOD(Sandbox, "The settings' schema and the references are those of the code") {
+  must({DART_SOURCE_DIR "/scripts/references.sh", DART_BIN_DIR, "."});
+  for (const char* file : {"data-schema/pipeline.schema.json", "docs/settings.md", "docs/commands.md"})
+    CHECK(read(file) == read_file(fs::path(DART_SOURCE_DIR) / file));
 }
 
 TEST_CASE_METHOD(Sandbox, "dart-synth leaves other people's files alone") {

@@ -158,4 +158,14 @@ TEST_CASE_METHOD(Sandbox,
         Refusal{{"site.yaml", "did you mean 'train'"}});
 }
 
+TEST_CASE_METHOD(WithSlurm, "A forecast is one Slurm job") {
+  synthesize();
+  variables["DART_SET"] = "forecast.path=nwp\nforecast.gate=no";
+  must({"dart-run", "calibrate"});
+  REQUIRE(inside({"dart-run", "forecast", "--slurm"}) == 0);
+  drain();
+  CHECK(read("work/slurm/001/run.log").find("The forecast is") != std::string::npos);
+  CHECK(inside({"dart-run", "status"}) == 0);
+}
+
 }  // namespace dart::test

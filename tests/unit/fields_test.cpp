@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "common/core/random.h"
+#include "common/sources/recipes.h"
 #include "stages/era5/cds_request.h"
-#include "stages/era5/recipes.h"
 
 namespace dart::test {
 

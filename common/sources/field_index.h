@@ -22,6 +22,7 @@ struct Wanted {
   fs::path scratch;
 };
 
+Wanted wanted_by(const std::vector<std::string>& names, const Box& region, double margin);
 Wanted wanted_by(const Study& study, const Box& region);
 
 /// One term at one time, in its proper units.
@@ -33,7 +34,19 @@ struct Reading {
 /// The fields that a set of files holds for some times.
 class FieldIndex {
  public:
-  FieldIndex(const Wanted& wanted, const std::vector<fs::path>& files, const std::set<Time>& times);
+  FieldIndex() = default;
+
+  /// With no `times`, for all.
+  FieldIndex(const Wanted& wanted, const std::vector<fs::path>& files, const std::set<Time>& times = {});
+
+  /// Of every field, in order of time.
+  [[nodiscard]] std::vector<FieldKey> keys() const;
+
+  /// The fields of one time and, where they say so, of one run and member.
+  [[nodiscard]] FieldIndex only(Time time, std::optional<Time> run, std::optional<int> member) const;
+
+  /// Says why `files` gave no field.
+  [[noreturn]] void refuse_empty(std::string_view files) const;
 
   [[nodiscard]] std::set<Term> terms_at(Time time) const;
   [[nodiscard]] const std::vector<Field>& fields(Time time, const Term& term) const;

@@ -1,4 +1,4 @@
-#include "stages/era5/units.h"
+#include "common/sources/units.h"
 
 #include <udunits2.h>
 

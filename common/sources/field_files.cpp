@@ -1,4 +1,4 @@
-#include "stages/era5/field_files.h"
+#include "common/sources/field_files.h"
 
 #include <zip.h>
 
@@ -8,7 +8,7 @@
 #include "common/core/error.h"
 #include "common/core/text.h"
 #include "common/netcdf/netcdf_file.h"
-#include "stages/era5/grib_fields.h"
+#include "common/sources/grib_fields.h"
 
 namespace dart {
 namespace {

@@ -1,7 +1,8 @@
-#include "stages/era5/grib_fields.h"
+#include "common/sources/grib_fields.h"
 
 #include <eccodes.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdio>
@@ -9,6 +10,7 @@
 #include <mutex>
 
 #include "common/core/error.h"
+#include "common/sources/ccsds.h"
 
 namespace dart {
 namespace {
@@ -60,6 +62,36 @@ class Grib {
     check(codes_set_double(handle_.get(), "missingValue", kMissingValue), "missingValue");
     check(codes_get_double_array(handle_.get(), "values", all.data(), &count), "values");
     return all;
+  }
+
+  /// The values at these points.
+  [[nodiscard]] std::vector<double> values_at(const std::vector<size_t>& points, size_t count) const {
+    std::vector<double> picked(points.size());
+    const long bits =
+        text("packingType") == "grid_ccsds" && integer("bitmapPresent") == 0 ? integer("bitsPerValue") : 0;
+    if (bits <= 8 || bits > 16 || points.empty() || std::cmp_not_equal(integer("numberOfValues"), count)) {
+      const std::vector<double> all = values(count);
+      std::ranges::transform(points, picked.begin(), [&](size_t point) { return all[point]; });
+      return picked;
+    }
+    const void* message = nullptr;
+    size_t size = 0;
+    check(codes_get_message(handle_.get(), &message, &size), "message");
+    const auto parameter = [&](const char* key) { return static_cast<unsigned>(integer(key)); };
+    const size_t last = std::ranges::max(points);
+    const std::vector<uint16_t> packed =
+        unpack_ccsds(std::string_view(static_cast<const char*>(message), size)
+                         .substr(std::min<size_t>(integer("offsetBeforeData"), size)),
+                     {parameter("bitsPerValue"), parameter("ccsdsBlockSize"), parameter("ccsdsRsi"),
+                      parameter("ccsdsFlags")},
+                     last + 1);
+    if (packed.size() <= last) throw InputError("{} is corrupt: a message cannot be unpacked", *origin_);
+    const double reference = number("referenceValue");
+    const double binary = std::exp2(number("binaryScaleFactor"));
+    const double decimal = std::pow(10, -number("decimalScaleFactor"));
+    std::ranges::transform(points, picked.begin(),
+                           [&](size_t point) { return (packed[point] * binary + reference) * decimal; });
+    return picked;
   }
 
  private:
@@ -124,15 +156,14 @@ struct GribGrid {
       return stream.next();
     }();
     if (!field) throw InputError("{} changed while it was being read", file.origin);
-    const std::vector<double> all = field.values(points);
-    Array map(cut->grid.shape());
-    auto next = map.values.begin();
+    std::vector<size_t> wanted;
     for (const size_t row : cut->rows) {
-      for (const size_t column : cut->columns) {
-        const double value = all[row * row_step + column * column_step];
-        *next++ = value == kMissingValue ? kMissing : static_cast<float>(value);
-      }
+      for (const size_t column : cut->columns) wanted.push_back(row * row_step + column * column_step);
     }
+    Array map(cut->grid.shape());
+    std::ranges::transform(field.values_at(wanted, points), map.values.begin(), [](double value) {
+      return value == kMissingValue ? kMissing : static_cast<float>(value);
+    });
     return map;
   }
 };

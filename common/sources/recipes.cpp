@@ -1,4 +1,4 @@
-#include "stages/era5/recipes.h"
+#include "common/sources/recipes.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +9,14 @@ namespace dart {
 namespace {
 
 constexpr double kGravity = 9.80665;
+constexpr double kMassRatio = 0.621981;  // of water to dry air
+
+double saturation_pa(double kelvin) {
+  const double over_water = 611.21 * std::exp(17.502 * (kelvin - 273.16) / (kelvin - 32.19));
+  const double over_ice = 611.21 * std::exp(22.587 * (kelvin - 273.16) / (kelvin + 0.7));
+  const double liquid = std::pow(std::clamp((kelvin - 250.16) / 23, 0.0, 1.0), 2);
+  return std::lerp(over_ice, over_water, liquid);
+}
 
 /// `values` holds q, u and v for each level, top first, and then the surface pressure if there is one.
 float integrate_flux(const std::vector<double>& levels_hpa, std::span<const float> values) {
@@ -30,22 +38,36 @@ float integrate_flux(const std::vector<double>& levels_hpa, std::span<const floa
   return static_cast<float>(std::hypot(flux[0], flux[1]));
 }
 
-std::optional<Recipe> flux_integral(const std::set<Term>& at_hand) {
+/// From the specific humidity `q`, or from the relative humidity `r` and the temperature.
+std::optional<Recipe> flux_integral(const std::set<Term>& at_hand, const std::string& humidity) {
   std::vector<double> levels;
   Recipe recipe;
   for (const auto& [quantity, level] : at_hand) {
-    if (quantity != "q" || !at_hand.contains({"u", level}) || !at_hand.contains({"v", level})) continue;
+    if (quantity != humidity || !at_hand.contains({"u", level}) || !at_hand.contains({"v", level})) continue;
+    if (humidity == "r" && !at_hand.contains({"t", level})) continue;
     levels.push_back(level);
-    recipe.terms.insert(recipe.terms.end(), {{"q", level}, {"u", level}, {"v", level}});
+    recipe.terms.insert(recipe.terms.end(), {{humidity, level}, {"u", level}, {"v", level}});
   }
   // Most of the vapour lies in this layer; without it the integral is no estimate at all.
   if (levels.size() < 3 || levels.front() > 500 || levels.back() < 850) return std::nullopt;
   const bool has_ground = at_hand.contains({"sp"});
   if (has_ground) recipe.terms.push_back({"sp"});
   recipe.formula = [levels](std::span<const float> values) { return integrate_flux(levels, values); };
-  recipe.estimate =
-      fmt::format("derived from q, u and v on {} levels from {:g} to {:g} hPa{}", levels.size(),
-                  levels.back(), levels.front(), has_ground ? ", above the surface pressure" : "");
+  recipe.estimate = fmt::format("derived from {}, u and v on {} levels from {:g} to {:g} hPa{}",
+                                humidity == "r" ? "r, t" : "q", levels.size(), levels.back(), levels.front(),
+                                has_ground ? ", above the surface pressure" : "");
+  if (humidity == "q") return recipe;
+
+  for (const double level : levels) recipe.terms.push_back({"t", level});
+  recipe.formula = [levels](std::span<const float> values) {
+    std::vector<float> moist(values.begin(), values.end() - std::ssize(levels));
+    for (size_t level = 0; level < levels.size(); ++level) {
+      const double vapour = moist[3 * level] / 100.0 * saturation_pa(values[moist.size() + level]);
+      moist[3 * level] =
+          static_cast<float>(kMassRatio * vapour / (100 * levels[level] - (1 - kMassRatio) * vapour));
+    }
+    return integrate_flux(levels, moist);
+  };
   return recipe;
 }
 
@@ -63,7 +85,7 @@ bool may_use(const Term& predictor, const Term& term) {
   if (term == predictor) return true;
   if (predictor.quantity == "r") return term.level_hpa == predictor.level_hpa && is({"t", "q"});
   return predictor.quantity == "ivt" &&
-         (term.level_hpa > 0 ? is({"q", "u", "v"}) : is({"viwve", "viwvn", "sp"}));
+         (term.level_hpa > 0 ? is({"q", "r", "t", "u", "v"}) : is({"viwve", "viwvn", "sp"}));
 }
 
 std::optional<Recipe> choose_recipe(const Term& predictor, const std::set<Term>& at_hand) {
@@ -72,7 +94,10 @@ std::optional<Recipe> choose_recipe(const Term& predictor, const std::set<Term>&
   };
   if (at_hand.contains(predictor)) return Recipe{{predictor}, nullptr, ""};
   if (predictor.quantity == "ivt") {
-    if (!has_all(exact_terms(predictor))) return flux_integral(at_hand);
+    if (!has_all(exact_terms(predictor))) {
+      const auto recipe = flux_integral(at_hand, "q");
+      return recipe ? recipe : flux_integral(at_hand, "r");
+    }
     return Recipe{exact_terms(predictor),
                   [](std::span<const float> flux) { return std::hypot(flux[0], flux[1]); }, ""};
   }
@@ -87,12 +112,8 @@ std::optional<Recipe> choose_recipe(const Term& predictor, const std::set<Term>&
 }
 
 double relative_humidity(double kelvin, double specific_humidity, double hpa) {
-  constexpr double kMassRatio = 0.621981;  // of water to dry air
-  const double over_water = 611.21 * std::exp(17.502 * (kelvin - 273.16) / (kelvin - 32.19));
-  const double over_ice = 611.21 * std::exp(22.587 * (kelvin - 273.16) / (kelvin + 0.7));
-  const double liquid = std::pow(std::clamp((kelvin - 250.16) / 23, 0.0, 1.0), 2);
   const double vapour = 100 * hpa * specific_humidity / (kMassRatio + (1 - kMassRatio) * specific_humidity);
-  return 100 * vapour / std::lerp(over_ice, over_water, liquid);
+  return 100 * vapour / saturation_pa(kelvin);
 }
 
 }  // namespace dart

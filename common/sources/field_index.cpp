@@ -1,13 +1,13 @@
-#include "stages/era5/field_index.h"
+#include "common/sources/field_index.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "common/core/log.h"
 #include "common/core/text.h"
-#include "stages/era5/field_files.h"
-#include "stages/era5/recipes.h"
-#include "stages/era5/units.h"
+#include "common/sources/field_files.h"
+#include "common/sources/recipes.h"
+#include "common/sources/units.h"
 
 namespace dart {
 namespace {
@@ -69,13 +69,18 @@ void refuse_disagreement(const Reading& first, const Reading& second, const Term
 
 }  // namespace
 
+Wanted wanted_by(const std::vector<std::string>& names, const Box& region, double margin) {
+  Wanted wanted{.region = region,
+                .with_margin = region.widened(margin),
+                .names = names,
+                .scratch = fs::temp_directory_path()};
+  for (const std::string& name : names) wanted.predictors.push_back(term_of_predictor(name));
+  return wanted;
+}
+
 Wanted wanted_by(const Study& study, const Box& region) {
   const Era5Settings& era5 = study.era5;
-  Wanted wanted{.region = region,
-                .with_margin = region.widened(era5.margin),
-                .names = era5.variables,
-                .scratch = fs::temp_directory_path()};
-  for (const std::string& name : era5.variables) wanted.predictors.push_back(term_of_predictor(name));
+  Wanted wanted = wanted_by(era5.variables, region, era5.margin);
   if (era5.member >= 0) wanted.member = era5.member;
   if (!era5.run.empty()) {
     const auto run = try_parse_time(era5.run);
@@ -115,7 +120,7 @@ void FieldIndex::add_file(const Wanted& wanted, const fs::path& file, const std:
     held_[file].insert(term);
     anywhere_.insert(term);
     span_ = std::minmax({*key.time, span_ ? span_->first : *key.time, span_ ? span_->second : *key.time});
-    if (!times.contains(*key.time) || !is_wanted(term)) return false;
+    if ((!times.empty() && !times.contains(*key.time)) || !is_wanted(term)) return false;
     if (source.cut->grid.covers(wanted.region)) return true;
     outside_.try_emplace(*key.time, fmt::format("the region ({}) reaches outside {}, which covers {}",
                                                 wanted.region.describe(), source.origin,
@@ -127,6 +132,34 @@ void FieldIndex::add_file(const Wanted& wanted, const fs::path& file, const std:
     copies.push_back(std::move(field));
     std::ranges::stable_partition(copies, [](const Field& copy) { return !copy.key.preliminary; });
   }
+}
+
+std::vector<FieldKey> FieldIndex::keys() const {
+  std::vector<FieldKey> keys;
+  for (const auto& [time, terms] : fields_) {
+    for (const auto& [term, copies] : terms)
+      std::ranges::transform(copies, std::back_inserter(keys), &Field::key);
+  }
+  return keys;
+}
+
+FieldIndex FieldIndex::only(Time time, std::optional<Time> run, std::optional<int> member) const {
+  FieldIndex part;
+  for (const Term& term : terms_at(time)) {
+    for (const Field& field : fields(time, term)) {
+      if ((!run || !field.key.run || field.key.run == run) &&
+          (!member || field.key.member.value_or(0) == member))
+        part.fields_[time][term].push_back(field);
+    }
+  }
+  return part;
+}
+
+void FieldIndex::refuse_empty(std::string_view files) const {
+  if (!outside_.empty()) throw InputError("{}: {}; give wider fields", files, outside_.begin()->second);
+  throw InputError("{}: no field there is of use; the variables are {}, from {}", files,
+                   variables_.empty() ? "none" : excerpt(fmt::format("{}", fmt::join(variables_, ", ")), 300),
+                   describe_times());
 }
 
 std::set<Term> FieldIndex::terms_at(Time time) const {

@@ -1,0 +1,104 @@
+#include "common/sources/predictor_builder.h"
+
+#include <algorithm>
+
+#include "common/sources/recipes.h"
+
+namespace dart {
+namespace {
+
+Array cook(const Recipe& recipe, std::vector<Array> ingredients) {
+  if (!recipe.formula) return std::move(ingredients.front());
+  Array map(ingredients.front().shape);
+  std::vector<float> point(ingredients.size());
+  for (size_t node = 0; node < map.values.size(); ++node) {
+    for (size_t term = 0; term < point.size(); ++term) point[term] = ingredients[term].values[node];
+    map.values[node] = recipe.formula(point);
+  }
+  return map;
+}
+
+}  // namespace
+
+PredictorBuilder::PredictorBuilder(const Wanted& wanted, const FieldIndex& local, const FieldIndex& fetched,
+                                   const Grid& grid)
+    : wanted_(wanted), local_(local), fetched_(fetched), month_{.grid = grid} {
+  for (size_t index = 0; index < wanted.names.size(); ++index) {
+    const Term& term = wanted.predictors[index];
+    const Quantity* quantity = find_quantity(term.quantity);
+    month_.predictors.push_back(
+        {wanted.names[index], quantity != nullptr ? std::string(quantity->units) : "", term.describe(), {}});
+  }
+}
+
+std::optional<Term> PredictorBuilder::add(Time time) {
+  std::set<Term> at_hand = local_.terms_at(time);
+  at_hand.merge(fetched_.terms_at(time));
+  std::vector<Array> maps;
+  std::vector<const Field*> used;
+  for (size_t index = 0; index < wanted_.predictors.size(); ++index) {
+    const auto recipe = choose_recipe(wanted_.predictors[index], at_hand);
+    if (!recipe) return exact_terms(wanted_.predictors[index]).front();
+    std::vector<Array> ingredients;
+    for (const Term& term : recipe->terms) {
+      auto reading = read(time, term);
+      if (!reading) return term;
+      used.push_back(reading->field);
+      ingredients.push_back(std::move(reading->map));
+    }
+    maps.push_back(cook(*recipe, std::move(ingredients)));
+    Predictor& predictor = month_.predictors[index];
+    if (predictor.units.empty()) predictor.units = used.back()->source->units;
+    if (!recipe->estimate.empty()) estimates_[predictor.name] = recipe->estimate;
+  }
+  month_.times.push_back(time);
+  month_.preliminary.push_back(
+      std::ranges::any_of(used, [](const Field* field) { return field->key.preliminary; }));
+  for (const Field* field : used) comments_.insert(field->source->comment);
+  for (size_t index = 0; index < maps.size(); ++index) {
+    std::vector<float>& values = month_.predictors[index].values.values;
+    values.insert(values.end(), maps[index].values.begin(), maps[index].values.end());
+  }
+  return std::nullopt;
+}
+
+Era5Month PredictorBuilder::finish() {
+  if (month_.times.empty()) return month_;
+  comments_.erase("");
+  month_.comment = fmt::format("{}", fmt::join(comments_, "\n"));
+  for (size_t index = 0; index < month_.predictors.size(); ++index) {
+    Predictor& predictor = month_.predictors[index];
+    refuse_fraction(wanted_.predictors[index], predictor.values.values);
+    if (estimates_.contains(predictor.name)) predictor.long_name += ", " + estimates_[predictor.name];
+  }
+  return month_;
+}
+
+/// The user's files come first, unless theirs is preliminary and the fetched one final.
+std::optional<Reading> PredictorBuilder::read(Time time, const Term& term) const {
+  auto own = local_.read(time, term, month_.grid, true);
+  if (own && !own->field->key.preliminary) return own;
+  auto fetched = fetched_.read(time, term, month_.grid, false);
+  return fetched && (!own || !fetched->field->key.preliminary) ? fetched : own;
+}
+
+/// A fraction is a valid percentage, so the range check on each map cannot see this fault.
+void PredictorBuilder::refuse_fraction(const Term& term, const std::vector<float>& values) const {
+  if (term.quantity != "r" || term.level_hpa < 300 ||
+      std::ranges::any_of(values, [](float value) { return value > 1.5F; }))
+    return;
+  throw InputError(
+      "{} never passes 1.5% in {}, so it is a fraction and not in percent; give it the units '1'",
+      term.describe(), month_of(month_.times.front()));
+}
+
+Era5Month predictors_at(const Wanted& wanted, const FieldIndex& index, const Grid& grid, Time time) {
+  const FieldIndex none;
+  PredictorBuilder builder(wanted, index, none, grid);
+  if (const auto lacking = builder.add(time))
+    throw InputError("the source has no {} at {} that covers {}, nor the fields to derive it from",
+                     lacking->describe(), iso(time), wanted.region.describe());
+  return builder.finish();
+}
+
+}  // namespace dart

@@ -1,0 +1,48 @@
+#include "common/vector/shapes.h"
+
+#include <gdal_priv.h>
+#include <ogrsf_frmts.h>
+
+#include <array>
+
+#include "common/core/error.h"
+
+namespace dart {
+
+std::vector<MapShape> read_shapes(const fs::path& path, std::string_view setting) {
+  // Formats that hold their own shapes; others, such as VRT, can name files and addresses to open.
+  constexpr std::array<const char*, 8> kDrivers{"GeoJSON", "TopoJSON", "ESRI Shapefile", "GPKG",
+                                                "KML",     "LIBKML",   "FlatGeobuf",     nullptr};
+  GDALAllRegister();
+  const CPLErrorStateBackuper quiet(CPLQuietErrorHandler);
+  const GDALDatasetUniquePtr file(
+      GDALDataset::Open(path.c_str(), GDAL_OF_VECTOR | GDAL_OF_VERBOSE_ERROR, kDrivers.data()));
+  if (!file) {
+    throw InputError("{}: {} is not a GeoJSON, Shapefile, GeoPackage or KML file ({})", setting, path,
+                     CPLGetLastErrorMsg());
+  }
+  OGRSpatialReference degrees;
+  degrees.SetWellKnownGeogCS("CRS84");
+  degrees.SetAxisMappingStrategy(OAMS_TRADITIONAL_GIS_ORDER);
+
+  std::vector<MapShape> shapes;
+  for (OGRLayer* layer : file->GetLayers()) {
+    for (const auto& feature : layer) {
+      OGRGeometry* shape = feature->GetGeometryRef();
+      if (shape == nullptr) continue;
+      const OGRSpatialReference* system = shape->getSpatialReference();
+      if (system != nullptr && system->IsProjected() != 0)
+        shape->segmentize(10'000 / system->GetLinearUnits());
+      if (system != nullptr && shape->transformTo(&degrees) != OGRERR_NONE) {
+        throw InputError("{}: the shapes in {} do not convert to degrees ({})", setting, path,
+                         CPLGetLastErrorMsg());
+      }
+      MapShape& kept = shapes.emplace_back(MapShape{std::unique_ptr<OGRGeometry>(shape->clone())});
+      for (int field = 0; field < feature->GetFieldCount(); ++field)
+        kept.attributes[feature->GetFieldDefnRef(field)->GetNameRef()] = feature->GetFieldAsString(field);
+    }
+  }
+  return shapes;
+}
+
+}  // namespace dart

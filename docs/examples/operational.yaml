@@ -1,0 +1,19 @@
+# Daily forecasts for Bangladesh. `dart-run` trains and calibrates once; from then on, cron runs:
+#   dart-run forecast --config operational.yaml --model dart --quiet
+workdir: work-operational
+
+# Wider than the country, since warnings are moved to the ground.
+region: {north: 27.2, south: 20, west: 87.5, east: 93, step: 0.02}
+
+# No catalog: the model learns from all times, so it needs no gate.
+period: {start: 2020-01-01, end: 2023-12-31, every_hours: 6}
+era5: {variables: [t500, t850, rh700, w500]}
+
+models:
+  dart: {arch: dart, grid: coarse, ensemble: crps, members: 50}
+
+forecast:
+  source: ifs
+  gate: false
+  keep: 20
+  # districts: districts.geojson

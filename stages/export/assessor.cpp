@@ -1,0 +1,177 @@
+#include "stages/export/assessor.h"
+
+#include <cmath>
+#include <set>
+
+#include "common/core/parallel.h"
+#include "common/scores/ensemble.h"
+#include "common/settings/prerequisites.h"
+
+namespace dart {
+namespace {
+
+/// Where the study's records are at hand, they tell whether the model has changed since it was calibrated.
+void refuse_stale_calibration(const Layout& layout, const std::string& name) {
+  Workspace study(layout.root);
+  const auto differs = [&](const Json& input) {
+    const std::string hash = study.hash(layout.root / input["path"].get<std::string>());
+    return !hash.empty() && input["sha256"] != hash;
+  };
+  Json record = Ledger(study, "calibrate", 0).record(name);
+  for (const Json& input : record["inputs"]) {
+    const fs::path path = input["path"].get<std::string>();
+    if (*path.begin() != "predictions") continue;
+    Json prediction = Ledger(study, "predict", 0).record(fs::path(name) / "val" / path.stem());
+    if (differs(input) || std::ranges::any_of(prediction["inputs"], differs))
+      throw InputError("'{}' has changed since it was calibrated; run dart-run calibrate --model {}", name,
+                       name);
+    return;
+  }
+}
+
+}  // namespace
+
+Assessor::Assessor(Stage& stage, const ForecastRun& run, const std::string& name)
+    : settings_(stage.study().forecast), bulletin_{run, name}, inputs_{run.description()} {
+  const Study& study = stage.study();
+  const Layout layout = stage.layout();
+  bulletin_.thresholds = study.verify.thresholds;
+  std::ranges::sort(bulletin_.thresholds, std::greater());
+  bulletin_.headline_k = study.verify.headline;
+  std::set<std::string> notes(run.notes.begin(), run.notes.end());
+  for (const std::string& note : model_notes(stage, name)) notes.insert(note);
+  for (const std::string& source : study.sources_of(name))
+    cards_.push_back(read_json(inputs_.emplace_back(layout.model(source))));
+  bulletin_.notes = bulletin_.data_notes = {notes.begin(), notes.end()};
+  for (const auto& [time, assessed] : run.steps) {
+    if (!assessed) continue;
+    if (!fs::exists(run.prediction(name, time)))
+      throw MissingArtifact("{} does not exist yet; run dart-predict --run first, or dart-run forecast",
+                            run.prediction(name, time));
+    inputs_.insert(inputs_.end(), {run.prediction(name, time), run.samples().coarse(time)});
+    bulletin_.members = count_members(run.prediction(name, time));
+  }
+  choose_calibrations(stage);
+  if (study.models.at(name).ensemble.input_noise > 0 && run.members == 1)
+    bulletin_.notes.emplace_back("Smooth noise stands in for an ensemble of inputs.");
+  if (run.gated)
+    bulletin_.notes.emplace_back(
+        "The model is valid in atmospheric rivers only. Other steps are not assessed, which does not mean no "
+        "risk.");
+  if (settings_.warning_margin_k != 0)
+    bulletin_.notes.push_back(
+        fmt::format("Warnings are given at {:+g} K from each threshold.", settings_.warning_margin_k));
+}
+
+Assessor::Fitted Assessor::read_fitted(const Layout& layout, const std::string& folder, std::string basis) {
+  inputs_.push_back(require_artifact(layout.root, layout.quantile_map(folder)));
+  if (fs::exists(layout.ensemble_calibration(folder))) inputs_.push_back(layout.ensemble_calibration(folder));
+  return {Calibration::read(layout.quantile_map(folder), layout.ensemble_calibration(folder)),
+          std::move(basis)};
+}
+
+void Assessor::choose_calibrations(Stage& stage) {
+  constexpr double kMostInflation = 2;
+  const Layout layout = stage.layout();
+  const ForecastRun& run = bulletin_.run;
+  const std::string& name = bulletin_.model;
+  const std::string fingerprint = model_fingerprint(stage.study(), name);
+  std::vector<int> unfitted;
+  for (const auto& [time, assessed] : run.steps) {
+    const int day = run.lead_day(time);
+    if (!assessed || by_day_.contains(day)) continue;
+    const std::string folder = lead_calibration(name, run.source, day);
+    const Json fit =
+        fs::exists(layout.lead_fit(folder)) ? read_json(layout.lead_fit(folder)) : Json::object();
+    if (fit.value("model", "") == fingerprint && fit.at("members") == bulletin_.members) {
+      by_day_.emplace(day,
+                      read_fitted(layout, folder,
+                                  fmt::format("{} hindcast scenes of day {}", fit.at("scenes").dump(), day)));
+      continue;
+    }
+    if (unfitted.empty()) refuse_stale_calibration(layout, name);
+    const Fitted& fitted = by_day_.emplace(day, read_fitted(layout, name, "reanalysis only")).first->second;
+    if (!stage.study().models.at(name).ensemble.kind.empty() && fitted.calibration.rules.empty())
+      throw MissingArtifact("{} does not exist; run dart-calibrate first", layout.ensemble_calibration(name));
+    if (run.members > 1 && fitted.calibration.inflation.pattern > kMostInflation) {
+      throw InputError(
+          "the calibration of '{}' widens its spread {:.1f} times, and would do so to the weather model's "
+          "too; run dart-run hindcast, or use the plain model",
+          name, fitted.calibration.inflation.pattern);
+    }
+    unfitted.push_back(day);
+  }
+  if (unfitted.empty()) return;
+  bulletin_.notes.push_back(fmt::format(
+      "Calibrated on reanalysis only{}: it takes the weather forecast to be right, so it is too sure, the "
+      "more so at long leads.",
+      unfitted.size() == by_day_.size() ? "" : fmt::format(" on days {}", fmt::join(unfitted, ", "))));
+}
+
+void Assessor::prepare(int threads) {
+  parallaxes_.resize(bulletin_.thresholds.size());
+  parallel_for(parallaxes_.size(), threads, [&](size_t level) {
+    parallaxes_[level].emplace(bulletin_.grid(), settings_.satellite_longitude, bulletin_.thresholds[level]);
+  });
+}
+
+/// Single storms reach far into the tails in training too, so it takes a shift of the whole field, or a large
+/// part of it.
+std::string Assessor::strange_inputs(Time time) const {
+  constexpr double kMostMeanDeviations = 4;
+  constexpr double kFarDeviations = 6;
+  constexpr double kMostFarShare = 0.1;
+  const SampleGrids& grids = bulletin_.run.grids;
+  std::set<std::string> strange;
+  for (const ModelCard& card : cards_) {
+    const Array inputs = read_inputs(bulletin_.run.samples().coarse(time), grids.coarse_shape(),
+                                     find_inputs(bulletin_.model, card.inputs, grids.channels));
+    const auto nodes = static_cast<double>(inputs.plane_size());
+    for (size_t input = 0; input < card.inputs.size(); ++input) {
+      const auto far = std::ranges::count_if(inputs.plane(input), [&](float value) {
+        return std::abs(value - card.mean[input]) > kFarDeviations * card.std[input];
+      });
+      if (std::abs(present_sum(inputs.plane(input)) / nodes - card.mean[input]) >
+              kMostMeanDeviations * card.std[input] ||
+          static_cast<double>(far) > kMostFarShare * nodes)
+        strange.insert(card.inputs[input]);
+    }
+  }
+  return strange.empty() ? "" : fmt::format("{} far outside the training range", fmt::join(strange, " and "));
+}
+
+Outlook Assessor::assess(const ForecastStep& step) const {
+  const Shape shape = bulletin_.grid().shape();
+  const size_t members = bulletin_.members;
+  const Shape by_threshold{bulletin_.thresholds.size(), shape[0], shape[1]};
+  Outlook outlook{.step = step,
+                  .lead_hours = bulletin_.run.lead_hours(step.time),
+                  .ground_warnings = Array(by_threshold)};
+  if (members > 1) outlook.probabilities = outlook.ground_probabilities = Array(by_threshold);
+  if (!step.assessed) {
+    outlook.members = Array({members, shape[0], shape[1]});
+    return outlook;
+  }
+  const auto& [calibration, basis] = by_day_.at(bulletin_.run.lead_day(step.time));
+  outlook.calibration = basis;
+  outlook.flags = strange_inputs(step.time);
+  outlook.members =
+      calibration.apply(read_members(bulletin_.run.prediction(bulletin_.model, step.time), members, shape));
+  std::vector<float> warnings(element_count(shape));
+  for (size_t level = 0; level < bulletin_.thresholds.size(); ++level) {
+    const EventRule rule = calibration.rule(bulletin_.thresholds[level], members);
+    std::ranges::transform(cold_counts(outlook.members, rule.threshold_k + settings_.warning_margin_k),
+                           warnings.begin(),
+                           [&](int count) { return count >= rule.least_members ? 1.0F : 0.0F; });
+    parallaxes_[level]->to_ground(warnings, outlook.ground_warnings.plane(level));
+    if (members == 1) continue;
+    std::ranges::transform(cold_counts(outlook.members, rule.threshold_k),
+                           outlook.probabilities.plane(level).begin(),
+                           [&](int count) { return rule.probabilities[count]; });
+    parallaxes_[level]->to_ground(outlook.probabilities.plane(level),
+                                  outlook.ground_probabilities.plane(level));
+  }
+  return outlook;
+}
+
+}  // namespace dart

@@ -1,0 +1,146 @@
+#include "stages/export/districts.h"
+
+#include <gdal_alg.h>
+#include <ogr_api.h>
+
+#include <cmath>
+#include <ranges>
+#include <set>
+
+#include "common/core/text.h"
+#include "common/vector/shapes.h"
+#include "stages/export/rasters.h"
+
+namespace dart {
+namespace {
+
+/// One that is called a name, with the most different values.
+std::string naming_field(const std::vector<MapShape>& shapes, const std::string& wanted,
+                         const fs::path& file) {
+  std::map<std::string, std::set<std::string>> values;
+  for (const MapShape& shape : shapes) {
+    for (const auto& [field, value] : shape.attributes) values[field].insert(value);
+  }
+  if (values.contains(wanted) || (values.empty() && wanted.empty())) return wanted;
+  if (!wanted.empty())
+    throw InputError("forecast.district_field: {} has no '{}'; it has {}", file, excerpt(wanted),
+                     excerpt(fmt::format("{}", fmt::join(std::views::keys(values), ", ")), 300));
+  return std::ranges::max_element(
+             values, {},
+             [](const auto& entry) {
+               const std::string field = lower(entry.first);
+               const bool is_name =
+                   field.find("name") != std::string::npos || field == "district" || field.ends_with("_en");
+               return std::tuple(is_name, entry.second.size(), !parse_number(*entry.second.rbegin()));
+             })
+      ->first;
+}
+
+/// The pixels whose centres it holds or, if it is too small for that, those that it touches.
+std::vector<uint32_t> pixels_of(OGRGeometry& shape, GDALDataset& canvas) {
+  GDALGeoTransform place;
+  canvas.GetGeoTransform(place);
+  OGRGeometryH handle = OGRGeometry::ToHandle(&shape);
+  const int band = 1;
+  const double inside = 1;
+  std::vector<float> burnt(static_cast<size_t>(canvas.GetRasterXSize()) * canvas.GetRasterYSize());
+  OGREnvelope bounds;
+  shape.getEnvelope(&bounds);
+  std::vector<uint32_t> pixels;
+  for (const char* touched : {"ALL_TOUCHED=FALSE", "ALL_TOUCHED=TRUE"}) {
+    canvas.GetRasterBand(band)->Fill(0);
+    const std::array<const char*, 2> options{touched, nullptr};
+    // Its longitudes may count from either meridian.
+    for (const double turn : {-360.0, 0.0, 360.0}) {
+      GDALGeoTransform turned = place;
+      turned[0] += turn;
+      if (bounds.MaxX < turned[0] || bounds.MinX > turned[0] + place[1] * canvas.GetRasterXSize()) continue;
+      canvas.SetGeoTransform(turned);
+      GDALRasterizeGeometries(&canvas, 1, &band, 1, &handle, nullptr, nullptr, &inside, options.data(),
+                              nullptr, nullptr);
+    }
+    canvas.SetGeoTransform(place);
+    if (canvas.GetRasterBand(band)->ReadRaster(burnt) != CE_None)
+      throw Error("cannot read a district's pixels: {}", CPLGetLastErrorMsg());
+    for (uint32_t pixel = 0; pixel < burnt.size(); ++pixel) {
+      if (burnt[pixel] != 0) pixels.push_back(pixel);
+    }
+    if (!pixels.empty()) break;
+  }
+  return pixels;
+}
+
+std::string rounded(double value) { return std::isnan(value) ? "" : fmt::format("{:.4g}", value); }
+
+}  // namespace
+
+Districts::Districts(const Bulletin& bulletin, const fs::path& file, const std::string& field)
+    : bulletin_(bulletin),
+      table_({"district", "run", "valid_time", "lead_hours", "threshold_k", "status", "assessed_share",
+              "warned_share", "mean_probability", "max_probability", "calibration", "flags", "notes"}) {
+  const std::vector<MapShape> shapes = read_shapes(file, "forecast.districts");
+  const std::string naming = naming_field(shapes, field, file);
+  const GDALDatasetUniquePtr canvas = placed_raster(bulletin.grid(), Array(bulletin.grid().shape()).values);
+  std::map<std::string, int> seen;
+  for (const MapShape& shape : shapes) {
+    std::string name = shape.attributes.contains(naming) ? shape.attributes.at(naming) : "";
+    if (name.empty()) name = std::to_string(districts_.size() + 1);
+    if (const int count = ++seen[name]; count > 1) name += fmt::format(" ({})", count);
+    const double area =
+        shape.geometry->getDimension() < 2 ? 0 : OGR_G_Area(OGRGeometry::ToHandle(shape.geometry.get()));
+    District district{name, pixels_of(*shape.geometry, *canvas)};
+    // Counting pixels is exact for one that lies inside, and its area tells of one that reaches out.
+    OGREnvelope bounds;
+    shape.geometry->getEnvelope(&bounds);
+    const Box reach = bulletin.grid().bounds().widened(bulletin.grid().step() / 2);
+    const double turn = 360 * std::round((reach.west + reach.east - bounds.MinX - bounds.MaxX) / 720);
+    const bool inside = bounds.MinY >= reach.south && bounds.MaxY <= reach.north &&
+                        bounds.MinX + turn >= reach.west && bounds.MaxX + turn <= reach.east;
+    district.size = std::max({static_cast<double>(district.pixels.size()),
+                              inside ? 0 : area / std::pow(bulletin.grid().step(), 2), 1.0});
+    districts_.push_back(std::move(district));
+  }
+  if (std::ranges::all_of(districts_, [](const District& district) { return district.pixels.empty(); }))
+    throw InputError(
+        "forecast.districts: no shape in {} lies in the region ({}); check its projection, and that "
+        "longitude comes first",
+        file, bulletin.grid().bounds().describe());
+}
+
+std::vector<std::string> Districts::add(const Outlook& outlook) {
+  constexpr double kWhole = 0.99;
+  std::vector<std::string> warned_names;
+  const std::string notes = fmt::format("{}", fmt::join(bulletin_.data_notes, " "));
+  for (const District& district : districts_) {
+    for (size_t level = 0; level < bulletin_.thresholds.size(); ++level) {
+      const auto warnings = outlook.ground_warnings.plane(level);
+      double assessed = 0;
+      double warned = 0;
+      double chances = 0;
+      double highest = kUndefined;
+      for (const uint32_t pixel : district.pixels) {
+        if (std::isnan(warnings[pixel])) continue;
+        const double chance = bulletin_.members > 1
+                                  ? outlook.ground_probabilities.values[level * warnings.size() + pixel]
+                                  : kUndefined;
+        ++assessed;
+        warned += warnings[pixel];
+        chances += chance;
+        highest = std::fmax(highest, chance);
+      }
+      const double share = assessed / district.size;
+      const char* status =
+          warned > 0 ? "warning"
+                     : (assessed == 0 ? "not assessed" : (share < kWhole ? "partly assessed" : "no warning"));
+      table_.add({district.name, iso(bulletin_.run.start), iso(outlook.step.time),
+                  std::to_string(outlook.lead_hours), csv_number(bulletin_.thresholds[level]), status,
+                  rounded(share), rounded(warned / assessed), rounded(chances / assessed), rounded(highest),
+                  outlook.calibration, outlook.flags, notes});
+      if (warned > 0 && bulletin_.thresholds[level] == bulletin_.headline_k)
+        warned_names.push_back(district.name);
+    }
+  }
+  return warned_names;
+}
+
+}  // namespace dart

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "common/core/csv.h"
+#include "stages/export/outlook.h"
+
+namespace dart {
+
+/// districts.csv, filled step by step from the figures on the ground.
+class Districts {
+ public:
+  /// `field` is the attribute that names them, or empty to have it found.
+  Districts(const Bulletin& bulletin, const fs::path& file, const std::string& field);
+
+  /// Returns the districts that are warned at the headline threshold.
+  std::vector<std::string> add(const Outlook& outlook);
+
+  [[nodiscard]] const std::string& csv() const { return table_.text(); }
+
+ private:
+  struct District {
+    std::string name;
+    std::vector<uint32_t> pixels;
+    double size = 0;  ///< in pixels, with those outside the region
+  };
+
+  const Bulletin& bulletin_;
+  std::vector<District> districts_;
+  CsvWriter table_;
+};
+
+}  // namespace dart

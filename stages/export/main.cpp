@@ -1,0 +1,91 @@
+#include <gdal.h>
+
+#include "common/core/parallel.h"
+#include "stages/export/assessor.h"
+#include "stages/export/districts.h"
+#include "stages/export/forecast_netcdf.h"
+#include "stages/export/forecast_page.h"
+#include "stages/export/rasters.h"
+#include "stages/export/warning_areas.h"
+
+namespace dart {
+namespace {
+
+void write_products(Assessor& assessor, const ForecastSettings& settings, Outputs& out) {
+  GDALAllRegister();
+  const Bulletin& bulletin = assessor.bulletin();
+  const fs::path folder = bulletin.run.products(bulletin.model);
+  std::optional<Districts> districts;
+  if (!settings.districts.empty()) districts.emplace(bulletin, settings.districts, settings.district_field);
+  assessor.prepare(out.threads());
+  ForecastNetcdf netcdf(bulletin, out.reserve(folder / "forecast.nc"));
+  WarningAreas areas(bulletin, out.reserve(folder / "warnings.geojson"));
+  ForecastPage page(bulletin);
+
+  struct Drawn {
+    Outlook outlook;
+    std::map<std::string, std::string> geotiffs;
+    std::vector<std::string> maps;
+  };
+  // One step to a thread, so that memory does not grow with the steps.
+  for (std::span steps(bulletin.run.steps); !steps.empty();) {
+    std::vector<Drawn> wave(std::min<size_t>(steps.size(), out.threads()));
+    parallel_for(wave.size(), out.threads(), [&](size_t index) {
+      Drawn& drawn = wave[index] = {assessor.assess(steps[index])};
+      drawn.geotiffs = geotiffs(bulletin, drawn.outlook);
+      drawn.maps = page.draw(drawn.outlook);
+    });
+    for (auto& [outlook, files, maps] : wave) {
+      if (!outlook.flags.empty()) warn("+{} h: {}", outlook.lead_hours, outlook.flags);
+      for (const auto& [name, bytes] : files) out.write(folder / "geotiff" / name, bytes);
+      netcdf.add(outlook);
+      areas.add(outlook);
+      page.add(outlook, std::move(maps), districts ? std::optional(districts->add(outlook)) : std::nullopt);
+    }
+    steps = steps.subspan(wave.size());
+  }
+  netcdf.finish();
+  areas.finish();
+  if (districts) out.write(folder / "districts.csv", districts->csv());
+  out.write(folder / "index.html", page.html());
+}
+
+void export_run(Stage& stage, const std::string& wanted_run) {
+  const ForecastSettings& settings = stage.study().forecast;
+  const ForecastRun run = ForecastRun::open(stage.study(), wanted_run);
+  stage.write_in(run.folder);
+  for (const std::string& name : stage.models()) {
+    Assessor assessor(stage, run, name);
+    Job job{.name = name,
+            .inputs = assessor.inputs(),
+            .settings = {{"thresholds", assessor.bulletin().thresholds},
+                         {"headline", assessor.bulletin().headline_k},
+                         {"notes", assessor.bulletin().notes},
+                         {"district_field", settings.district_field},
+                         {"satellite_longitude", settings.satellite_longitude}},
+            .make = [&](Outputs& out) { write_products(assessor, settings, out); }};
+    if (!settings.districts.empty()) {
+      // A Shapefile keeps its names and its projection in other files.
+      const fs::path files = settings.districts.extension() == ".shp"
+                                 ? fs::path(settings.districts).replace_extension(".*")
+                                 : settings.districts;
+      std::ranges::move(find_files({files}, "forecast.districts"), std::back_inserter(job.inputs));
+    }
+    stage.run(name, std::move(job));
+  }
+}
+
+}  // namespace
+}  // namespace dart
+
+int main(int argc, char** argv) {
+  std::string run;
+  return dart::run_stage({.name = "export",
+                          .summary = "Calibrates a forecast run, and writes it as NetCDF, GeoTIFF, warning "
+                                     "areas, a table of districts and a page.",
+                          .example = "dart-export --model dart --set forecast.districts=districts.geojson",
+                          .sections = {"forecast", "verify"},
+                          .per_model = true,
+                          .options = {{"--run", &run, "The run's start, or latest (the default)"}}},
+                         argc, argv, [&](dart::Stage& stage) { dart::export_run(stage, run); });
+}

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "common/dataset/forecast_run.h"
+
+namespace dart {
+
+/// What every product says of itself.
+struct Bulletin {
+  ForecastRun run;
+  std::string model;
+  size_t members = 1;
+  std::vector<double> thresholds;  ///< the warmest first
+  double headline_k = 0;
+  std::vector<std::string> data_notes;  ///< such as that they are synthetic
+  std::vector<std::string> notes;       ///< those, and remarks on the method
+
+  [[nodiscard]] const Grid& grid() const { return run.grids.target; }
+  [[nodiscard]] std::string title() const {
+    return fmt::format("{} from the {} run of {} UTC", model, run.source, iso(run.start).substr(0, 16));
+  }
+  [[nodiscard]] std::string remarks() const { return fmt::format("{}", fmt::join(notes, " ")); }
+};
+
+/// One step, calibrated. Every value is missing where it is not assessed.
+struct Outlook {
+  ForecastStep step;
+  int lead_hours = 0;
+  std::string calibration;  ///< what it was fitted on
+  std::string flags;        ///< the inputs that are far outside the training range
+
+  Array members;        ///< (M, H, W) kelvin, as the satellite would see it
+  Array probabilities;  ///< (thresholds, H, W), likewise; empty for a single forecast
+  Array ground_probabilities;
+  Array ground_warnings;  ///< (thresholds, H, W): 1 or 0, under the cloud
+
+  [[nodiscard]] std::string status() const { return step.assessed ? "assessed" : "not assessed"; }
+};
+
+}  // namespace dart

@@ -1,0 +1,76 @@
+#include "stages/export/rasters.h"
+
+#include <cpl_vsi.h>
+#include <ogr_spatialref.h>
+
+namespace dart {
+namespace {
+
+std::string cog_bytes(const Bulletin& bulletin, const Outlook& outlook, std::span<const float> maps,
+                      const std::vector<std::string>& names, const char* units) {
+  const GDALDatasetUniquePtr raster = placed_raster(bulletin.grid(), maps);
+  for (const auto& [key, value] :
+       std::map<std::string, std::string>{{"TITLE", bulletin.title()},
+                                          {"VALID_TIME", iso(outlook.step.time)},
+                                          {"LEAD_HOURS", std::to_string(outlook.lead_hours)},
+                                          {"STATUS", outlook.status()},
+                                          {"CALIBRATION", outlook.calibration},
+                                          {"FLAGS", outlook.flags},
+                                          {"NOTES", bulletin.remarks()},
+                                          {"VIEW", "satellite"}}) {
+    raster->SetMetadataItem(key.c_str(), value.c_str());
+  }
+  for (int band = 1; const std::string& name : names) {
+    raster->GetRasterBand(band)->SetDescription(name.c_str());
+    raster->GetRasterBand(band++)->SetUnitType(units);
+  }
+  const std::string file = fmt::format("/vsimem/{}.tif", stamp(outlook.step.time));
+  const std::array<const char*, 4> options{"COMPRESS=DEFLATE", "LEVEL=1", "PREDICTOR=YES", nullptr};
+  if (!GDALDatasetUniquePtr(GetGDALDriverManager()->GetDriverByName("COG")->CreateCopy(
+          file.c_str(), raster.get(), 0, options.data(), nullptr, nullptr)))
+    throw Error("cannot make a GeoTIFF: {}", CPLGetLastErrorMsg());
+  vsi_l_offset size = 0;
+  const std::unique_ptr<GByte, decltype(&VSIFree)> bytes(VSIGetMemFileBuffer(file.c_str(), &size, 1),
+                                                         VSIFree);
+  return {reinterpret_cast<const char*>(bytes.get()), size};
+}
+
+}  // namespace
+
+GDALDatasetUniquePtr placed_raster(const Grid& grid, std::span<const float> maps) {
+  const auto rows = static_cast<int>(grid.latitudes.size());
+  const auto columns = static_cast<int>(grid.longitudes.size());
+  const auto bands = static_cast<int>(maps.size() / element_count(grid.shape()));
+  GDALDatasetUniquePtr raster(
+      GetGDALDriverManager()->GetDriverByName("MEM")->Create("", columns, rows, bands, GDT_Float32, nullptr));
+  const Box box = grid.bounds();
+  const double step = grid.step();
+  raster->SetGeoTransform(
+      {box.west - step / 2 - (box.west >= 180 ? 360 : 0), step, 0, box.north + step / 2, 0, -step});
+  OGRSpatialReference degrees(SRS_WKT_WGS84_LAT_LONG);
+  degrees.SetAxisMappingStrategy(OAMS_TRADITIONAL_GIS_ORDER);
+  raster->SetSpatialRef(&degrees);
+  for (GDALRasterBand* band : raster->GetBands()) band->SetNoDataValue(kUndefined);
+  if (raster->RasterIO(GF_Write, 0, 0, columns, rows, const_cast<float*>(maps.data()), columns, rows,
+                       GDT_Float32, bands, nullptr, 0, 0, 0) != CE_None)
+    throw Error("cannot fill a raster: {}", CPLGetLastErrorMsg());
+  return raster;
+}
+
+std::map<std::string, std::string> geotiffs(const Bulletin& bulletin, const Outlook& outlook) {
+  const std::string ending = "_" + stamp(outlook.step.time) + ".tif";
+  std::map<std::string, std::string> files{
+      {"tbb" + ending,
+       cog_bytes(bulletin, outlook, outlook.members.plane(0),
+                 {bulletin.members > 1 ? "brightness temperature, first member" : "brightness temperature"},
+                 "K")}};
+  if (bulletin.members == 1) return files;
+  std::vector<std::string> names;
+  names.reserve(bulletin.thresholds.size());
+  for (const double threshold_k : bulletin.thresholds)
+    names.push_back(fmt::format("probability of {:g} K or colder", threshold_k));
+  files["probability" + ending] = cog_bytes(bulletin, outlook, outlook.probabilities.values, names, "1");
+  return files;
+}
+
+}  // namespace dart

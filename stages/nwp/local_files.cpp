@@ -1,0 +1,80 @@
+#include <algorithm>
+
+#include "common/stage/layout.h"
+#include "stages/nwp/source.h"
+
+namespace dart {
+namespace {
+
+std::vector<fs::path> files_of(const Study& study) {
+  if (study.forecast.source == "files") return find_files(study.forecast.path, "forecast.path");
+  if (study.era5.uses("files")) return find_files(study.era5.path, "era5.path");
+  return find_files({Layout{study.workdir}.era5(Time{}).parent_path() / "*.nc"},
+                    "forecast.source: era5 reads the study's fields, and");
+}
+
+/// The user's forecasts, or analyses, which stand for a perfect forecast from any start.
+class LocalFiles : public Source {
+ public:
+  LocalFiles(const Study& study, const Order& order)
+      : files_(files_of(study)), near_(order.near, files_), most_members_(study.forecast.members) {
+    if (order.wide) wide_ = FieldIndex(*order.wide, files_);
+    const std::vector<FieldKey> keys = near_.keys();
+    if (keys.empty()) near_.refuse_empty("the forecast's files");
+    std::set<Time> runs;
+    for (const FieldKey& key : keys) {
+      if (key.run && key.run != key.time) runs.insert(*key.run);
+    }
+    is_forecast_ = !runs.empty();
+    start_ = order.start.value_or(is_forecast_ ? *runs.rbegin() : *keys.front().time);
+    if (is_forecast_ && !runs.contains(start_))
+      throw InputError("the forecast's files have no run of {}; theirs start from {} to {}", iso(start_),
+                       iso(*runs.begin()), iso(*runs.rbegin()));
+
+    const Time last = start_ + std::chrono::hours{study.forecast.hours};
+    for (const FieldKey& key : keys) {
+      if (is_forecast_ && key.run != start_) continue;
+      const bool on_step =
+          (*key.time - start_) % std::chrono::hours{is_forecast_ ? 1 : study.forecast.every_hours} ==
+          std::chrono::hours{0};
+      if (key.time >= start_ && key.time <= last && on_step) times_.insert(*key.time);
+      if (key.member) members_.insert(*key.member);
+    }
+    if (times_.empty())
+      throw InputError(
+          "the forecast's files hold {}, and nothing from {} to {}; change --run or forecast.hours",
+          near_.describe_times(), iso(start_), iso(last));
+  }
+
+  [[nodiscard]] Time start() const override { return start_; }
+  [[nodiscard]] std::vector<Time> times() const override { return {times_.begin(), times_.end()}; }
+  [[nodiscard]] std::vector<fs::path> files() const override { return files_; }
+
+  void each_member(Time time, Outputs& /*out*/,
+                   const std::function<void(const Fields&)>& use) const override {
+    const std::optional<Time> run = is_forecast_ ? std::optional(start_) : std::nullopt;
+    std::vector<std::optional<int>> members(members_.begin(), members_.end());
+    members.resize(std::clamp<size_t>(members.size(), 1, most_members_));
+    for (const std::optional<int> member : members)
+      use({near_.only(time, run, member),
+           member == members.front() ? wide_.only(time, run, member) : FieldIndex()});
+  }
+
+ private:
+  std::vector<fs::path> files_;
+  FieldIndex near_;
+  FieldIndex wide_;
+  size_t most_members_;
+  bool is_forecast_ = false;
+  Time start_;
+  std::set<Time> times_;
+  std::set<int> members_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_files(const Study& study, const Order& order) {
+  return std::make_unique<LocalFiles>(study, order);
+}
+
+}  // namespace dart

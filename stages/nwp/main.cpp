@@ -1,0 +1,130 @@
+#include <algorithm>
+
+#include "common/core/text.h"
+#include "common/dataset/forecast_run.h"
+#include "common/sources/predictor_builder.h"
+#include "common/sources/rivers.h"
+#include "stages/nwp/source.h"
+
+namespace dart {
+namespace {
+
+void write_step(const Source& source, const Order& order, const ForecastRun& run, const RiverSettings& rivers,
+                Time time, Outputs& out) {
+  Era5Month control;
+  Era5Month all;
+  source.each_member(time, out, [&](const Source::Fields& fields) {
+    const Era5Month member = predictors_at(order.near, fields.near, run.grids.coarse, time);
+    for (const Predictor& predictor : member.predictors) {
+      if (!all_finite(predictor.values.values))
+        throw InputError("{} has gaps over the model's grid at {}; give a whole field", predictor.name,
+                         iso(time));
+    }
+    if (control.times.empty()) {
+      control = all = member;
+      if (order.wide) out.note("river", has_river(fields.wide, time, run.grids.target.bounds(), rivers));
+      return;
+    }
+    ++all.members;
+    for (size_t channel = 0; channel < member.predictors.size(); ++channel)
+      std::ranges::copy(member.predictors[channel].values.values,
+                        std::back_inserter(all.predictors[channel].values.values));
+  });
+  out.write(run.fields(time), netcdf_bytes(control));
+  if (all.members > 1) out.write(run.member_fields(time), netcdf_bytes(all));
+  out.note("members", all.members);
+}
+
+/// From the steps' records and files, once all are made.
+void describe_run(Stage& stage, const std::vector<Time>& times, ForecastRun& run) {
+  std::set<std::string> notes;
+  for (const Time time : times) {
+    const Json facts = stage.ledger().record("steps/" + stamp(time)).at("notes");
+    if (run.steps.empty()) run.members = facts.at("members");
+    if (facts.at("members") != run.members)
+      throw InputError("the run has {} members at {}, and {} at {}", run.members, iso(times.front()),
+                       facts.at("members").dump(), iso(time));
+    run.steps.push_back({time, facts.value("river", true)});
+    const Era5Month outline = read_era5_outline(run.fields(time));
+    for (const std::string_view line : split(outline.comment, "\n")) notes.insert(excerpt(trim(line), 400));
+    for (const Predictor& predictor : outline.predictors) {
+      if (predictor.long_name.find(", derived") != std::string::npos)
+        notes.insert("The source lacks an input, which is estimated: " + predictor.long_name + ".");
+    }
+  }
+  notes.erase("");
+  run.notes = {notes.begin(), notes.end()};
+}
+
+void fetch_run(Stage& stage, const std::string& wanted_run) {
+  const Study& study = stage.study();
+  const ForecastSettings& settings = study.forecast;
+  SampleGrids grids = grids_for_forecast(stage, stage.models());
+  const bool is_local = settings.source == "files" || settings.source == "era5";
+  Order order{parse_run(wanted_run), wanted_by(grids.channels, grids.coarse.bounds(), 0)};
+  if (study.has_gate()) order.wide = wanted_for_rivers(grids.target.bounds());
+  const auto open = is_local ? open_files : open_ecmwf;
+  std::unique_ptr<Source> source = open(study, order);
+  ForecastRun run{.folder = ForecastRun::folder_of(study, source->start()),
+                  .start = source->start(),
+                  .source = settings.name(),
+                  .gated = study.has_gate(),
+                  .grids = grids};
+
+  // Fields that another model has had fetched are kept, so that two models do not take turns to download
+  // them.
+  if (const SampleGrids before =
+          fs::exists(run.description()) ? ForecastRun::read(run.folder).grids : SampleGrids();
+      before.coarse == grids.coarse && !stage.arguments().force) {
+    run.grids.channels = before.channels;
+    std::ranges::copy_if(
+        grids.channels, std::back_inserter(run.grids.channels),
+        [&](const std::string& name) { return std::ranges::count(before.channels, name) == 0; });
+    order = {run.start, wanted_by(run.grids.channels, grids.coarse.bounds(), 0), order.wide};
+    if (run.grids.channels != grids.channels) source = open(study, order);
+  }
+  stage.write_in(run.folder);
+  inform("the {} run of {}", run.source, iso(run.start));
+  const std::vector<Time> times = source->times();
+  const Json shape{{"source", settings.source},
+                   {"grids", sha256(Json(run.grids).dump())},
+                   {"variables", run.grids.channels},
+                   {"members", settings.members},
+                   {"river", run.gated ? stage.settings("river") : Json()}};
+  std::vector<Job> jobs;
+  jobs.reserve(times.size());
+  for (const Time time : times) {
+    jobs.push_back(
+        {.name = "steps/" + stamp(time),
+         .inputs = source->files(),
+         .settings = shape,
+         .make = [&, time](Outputs& out) { write_step(*source, order, run, study.river, time, out); }});
+  }
+  stage.hash_inputs(jobs.front());
+  stage.retire_others(jobs, "steps");
+  const size_t stale = stage.run("steps", std::move(jobs), is_local ? 0 : settings.parallel_requests);
+  if (stage.status() != 0 || (stage.arguments().dry_run && stale > 0)) return;
+
+  describe_run(stage, times, run);
+  stage.run("run", {.name = "run", .settings = run.json(), .make = [&](Outputs& out) {
+                      out.write_json(run.description(), run.json());
+                    }});
+  if (!parse_run(wanted_run) && !stage.arguments().dry_run)
+    write_atomically(ForecastRun::latest_file(study), iso(run.start) + "\n");
+}
+
+}  // namespace
+}  // namespace dart
+
+int main(int argc, char** argv) {
+  std::string run;
+  return dart::run_stage(
+      {.name = "nwp",
+       .summary = "Writes a forecast run's predictors on a model's coarse grid, from ECMWF's open data or "
+                  "your files.",
+       .example = "dart-nwp --model dart --run 2027-01-04T00:00 --set forecast.source=aifs",
+       .sections = {"forecast", "river", "network"},
+       .per_model = true,
+       .options = {{"--run", &run, "The run's start, or latest (the default)"}}},
+      argc, argv, [&](dart::Stage& stage) { dart::fetch_run(stage, run); });
+}

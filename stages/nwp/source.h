@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "common/sources/field_index.h"
+#include "common/stage/job.h"
+
+namespace dart {
+
+/// Where a run's fields come from.
+class Source {
+ public:
+  /// The fields of one step, which last as long as this does.
+  struct Fields {
+    FieldIndex near;  ///< for the predictors
+    FieldIndex wide;  ///< for the gate; empty without one, and for all but the first member
+    std::shared_ptr<const TemporaryFolder> keep;
+  };
+
+  virtual ~Source() = default;
+
+  [[nodiscard]] virtual Time start() const = 0;
+  [[nodiscard]] virtual std::vector<Time> times() const = 0;
+
+  /// The files that the fields are read from; none for a service.
+  [[nodiscard]] virtual std::vector<fs::path> files() const = 0;
+
+  /// Hands over each member's fields in turn, the control first. Safe from any thread.
+  virtual void each_member(Time time, Outputs& out, const std::function<void(const Fields&)>& use) const = 0;
+};
+
+/// What is asked of a source.
+struct Order {
+  std::optional<Time> start;  ///< nothing for the latest
+  Wanted near;
+  std::optional<Wanted> wide;
+};
+
+std::unique_ptr<Source> open_files(const Study& study, const Order& order);
+std::unique_ptr<Source> open_ecmwf(const Study& study, const Order& order);
+
+}  // namespace dart

@@ -1,0 +1,105 @@
+#include "stages/run/forecasting.h"
+
+#include <set>
+
+#include "common/core/text.h"
+#include "common/dataset/forecast_run.h"
+#include "stages/run/dag.h"
+
+namespace dart {
+namespace {
+
+std::string lines_of(const std::set<Time>& times) {
+  std::string text;
+  for (const Time time : times) text += iso(time) + "\n";
+  return text;
+}
+
+/// A hindcast's runs stay, since its calibration rests on them.
+void prune_old_runs(const Study& study, Time current) {
+  const Layout layout{study.workdir};
+  const fs::path list = layout.hindcast_runs(study.forecast.name());
+  const std::string hindcast = fs::exists(list) ? read_file(list) : "";
+  std::set<Time, std::greater<>> starts;
+  for (const auto& entry : fs::directory_iterator(layout.forecasts())) {
+    const auto start = try_parse_time(entry.path().filename().string().substr(0, stamp(current).size()));
+    if (start && entry.path() == ForecastRun::folder_of(study, start->time) &&
+        hindcast.find(iso(start->time)) == std::string::npos)
+      starts.insert(start->time);
+  }
+  for (int whole = 0; const Time start : starts) {
+    const ForecastRun run{ForecastRun::folder_of(study, start)};
+    if (whole >= study.forecast.keep && start != current) {
+      fs::remove_all(run.folder);
+      inform("removed the run of {}", iso(start));
+    }
+    whole += fs::exists(run.description()) ? 1 : 0;
+  }
+}
+
+std::vector<Time> parse_range(const std::string& range, int every_hours) {
+  constexpr int64_t kMostRuns = 5000;
+  const size_t dots = range.find("..");
+  const auto first = try_parse_time(range.substr(0, dots));
+  const auto last = dots == std::string::npos ? std::nullopt : try_parse_time(range.substr(dots + 2));
+  if (!first || !last || last->time < first->time)
+    throw InputError("a hindcast takes its first and last runs, like --run 2025-06-01..2025-08-31");
+  const std::chrono::hours step{every_hours};
+  const Time end = last->time + std::chrono::seconds{last->has_clock ? 0 : 86399};
+  if ((end - first->time) / step >= kMostRuns)
+    throw InputError("--run {}: that is over the limit of {} runs", range, kMostRuns);
+  std::vector<Time> starts;
+  for (Time start = first->time; start <= end; start += step) starts.push_back(start);
+  return starts;
+}
+
+}  // namespace
+
+void run_forecast(Stage& stage, const std::string& run) {
+  const std::optional<Time> start = parse_run(run);
+  grids_for_forecast(stage, stage.models());
+  stage.fail(Dag(stage, "forecast", false, start ? iso(*start) : "latest").run());
+  if (stage.status() != 0 || stage.arguments().dry_run) return;
+  const ForecastRun made = ForecastRun::open(stage.study(), run);
+  if (stage.study().forecast.keep > 0) prune_old_runs(stage.study(), made.start);
+  for (const std::string& name : stage.models())
+    fmt::print("The forecast is {}\n", (made.products(name) / "index.html").string());
+}
+
+void run_hindcast(Stage& stage, const std::string& range) {
+  const Study& study = stage.study();
+  const std::vector<Time> starts = parse_range(range, study.forecast.hindcast_every_hours);
+  grids_for_forecast(stage, stage.models());
+  for (const std::string& name : stage.models()) refuse_learnt_time(stage, name, starts.front());
+  if (stage.arguments().dry_run) {
+    inform("would forecast {} runs of {}, from {} to {}", starts.size(), study.forecast.name(),
+           iso(starts.front()), iso(starts.back()));
+    return;
+  }
+  constexpr size_t kMostFailuresInARow = 10;
+  std::set<Time> made;
+  std::set<Time> times;
+  std::vector<std::string> missed;
+  for (size_t failures = 0; const Time start : starts) {
+    const int status = Dag(stage, "nwp.predict", false, iso(start)).run();
+    failures = status == 0 ? 0 : failures + 1;
+    if (status == kExitFailure || failures == kMostFailuresInARow) return stage.fail(status);
+    if (status != 0) {
+      stage.fail(status);
+      missed.push_back(iso(start));
+      continue;
+    }
+    made.insert(start);
+    for (const auto& [time, assessed] : ForecastRun::open(study, iso(start)).steps) {
+      if (assessed && time < now()) times.insert(time);
+    }
+  }
+  if (!missed.empty()) warn("the hindcast goes on without the runs of {}", fmt::join(missed, ", "));
+  if (times.empty()) throw InputError("the hindcast has no step that is assessed and past; take other runs");
+  const Layout layout = stage.layout();
+  write_atomically(layout.hindcast_runs(study.forecast.name()), lines_of(made));
+  write_atomically(layout.hindcasts() / "times.txt", lines_of(times));
+  stage.fail(Dag(stage, "hindcast", false).run());
+}
+
+}  // namespace dart
