@@ -44,15 +44,16 @@ ForecastRun ForecastRun::read(const fs::path& folder) {
          stored.at("gated"),
          {},
          stored.at("grids"),
-         stored.at("notes")};
+         stored.at("notes"),
+         stored.at("analyses")};
   for (const Json& step : stored.at("steps"))
     run.steps.push_back({parse_time(step.at("time").get<std::string>()), step.at("assessed")});
   return run;
 }
 
 Json ForecastRun::json() const {
-  Json stored{{"start", iso(start)}, {"source", source}, {"members", members},
-              {"gated", gated},      {"grids", grids},   {"notes", notes}};
+  Json stored{{"start", iso(start)}, {"source", source}, {"members", members},  {"gated", gated},
+              {"grids", grids},      {"notes", notes},   {"analyses", analyses}};
   for (const auto& [time, assessed] : steps)
     stored["steps"].push_back({{"time", iso(time)}, {"assessed", assessed}});
   return stored;
@@ -85,6 +86,13 @@ SampleGrids grids_for_forecast(Stage& stage, const std::vector<std::string>& nam
   return grids;
 }
 
+bool is_trained_on_events(Stage& stage, const std::vector<std::string>& names) {
+  return std::ranges::any_of(names, [&](const std::string& name) {
+    return read_json(stage.input(stage.layout().model(stage.study().sources_of(name).front())))
+        .value("on_events", false);
+  });
+}
+
 std::string model_fingerprint(const Study& study, const std::string& name) {
   const Layout layout{study.workdir};
   const ModelSettings& model = study.models.at(name);
@@ -110,7 +118,8 @@ void refuse_learnt_time(Stage& stage, const std::string& name, Time time) {
     const std::string last = read_json(stage.input(stage.layout().model(source))).at("last_val_time");
     if (time <= parse_time(last))
       throw InputError(
-          "'{}' has learnt from times up to {}, so the run of {} would flatter it; start the hindcast later",
+          "'{}' has learnt from times up to {}, so the run of {} would flatter it; start the hindcast later, "
+          "and take earlier runs out of hindcasts/runs_*.txt",
           source, last, iso(time));
   }
 }
@@ -128,7 +137,7 @@ std::vector<HindcastScene> hindcast_scenes(Stage& stage, const std::string& name
     for (const auto& [time, assessed] : run.steps) {
       if (assessed && fs::exists(images.target(time)))
         scenes.push_back({time, run.lead_hours(time), run.lead_day(time), run.prediction(name, time),
-                          images.target(time)});
+                          images.target(time), run.analyses});
     }
   }
   if (scenes.empty())

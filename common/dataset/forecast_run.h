@@ -20,6 +20,7 @@ struct ForecastRun {
   std::vector<ForecastStep> steps;
   SampleGrids grids;
   std::vector<std::string> notes;
+  bool analyses = false;  ///< its fields name no run, so they may be no forecast
 
   /// The run that --run names, or for `latest` the one that dart-nwp found last.
   static ForecastRun open(const Study& study, const std::string& run);
@@ -53,6 +54,9 @@ std::optional<Time> parse_run(const std::string& run);
 /// The grids and all the inputs of these models. Refuses settings that they were not trained with.
 SampleGrids grids_for_forecast(Stage& stage, const std::vector<std::string>& names);
 
+/// Whether any of these models was trained on chosen events, and not on all times.
+bool is_trained_on_events(Stage& stage, const std::vector<std::string>& names);
+
 /// A hash of all that decides a model's forecasts, which ties a hindcast's calibration to it.
 std::string model_fingerprint(const Study& study, const std::string& name);
 
@@ -69,6 +73,7 @@ struct HindcastScene {
   int lead_day;
   fs::path prediction;
   fs::path observed;
+  bool analyses;
 };
 
 /// The assessed steps of the runs in hindcasts/runs.txt, in order of time. Refuses any that the model has

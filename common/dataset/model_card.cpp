@@ -64,6 +64,14 @@ void write_model(Stage& stage, const std::string& name, const Split& seen, Json 
                       {"settings", fitting_values(stage.study().models.at(name))}});
   // So that forecasts stay labelled where the training data are not at hand.
   if (fs::exists(stage.layout().notes())) description["notes"] = read_data_notes(stage);
+  const CatalogSettings& catalog = stage.study().catalog;
+  description["on_events"] = !catalog.path.empty() || !catalog.times.empty() || !catalog.detect.empty();
+  // The name may have been another kind of model's.
+  for (const StageFolder& other : kStages) {
+    const Ledger ledger(stage.workspace(), std::string(other.stage), 0);
+    if (other.makes_models && other.stage != stage.program().name && !ledger.record(name).is_null())
+      ledger.retire(name);
+  }
   weights.metadata = {{"format", "pt"}, {"format_version", std::to_string(kFormatVersion)}};
   out.write_json(stage.layout().model(name), std::move(description));
   out.write(stage.layout().weights(name), weights.bytes());

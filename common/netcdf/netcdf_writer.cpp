@@ -114,17 +114,17 @@ NetcdfStream::~NetcdfStream() {
   if (file_ >= 0) nc_abort(file_);
 }
 
-void NetcdfStream::put(const std::string& variable, size_t index, std::span<const float> values) const {
+void NetcdfStream::put(const std::string& variable, Shape start, std::span<const float> values) const {
   const auto lock = lock_netcdf();
   int id = 0;
   int rank = 0;
   std::array<int, NC_MAX_VAR_DIMS> dimensions{};
   check(nc_inq_varid(file_, variable.c_str(), &id));
   check(nc_inq_var(file_, id, nullptr, nullptr, &rank, dimensions.data(), nullptr));
-  Shape start(rank, 0);
   Shape count(rank, 1);
-  start[0] = index;
-  for (int axis = 1; axis < rank; ++axis) check(nc_inq_dimlen(file_, dimensions.at(axis), &count[axis]));
+  for (size_t axis = start.size(); axis < count.size(); ++axis)
+    check(nc_inq_dimlen(file_, dimensions.at(axis), &count[axis]));
+  start.resize(rank);
   if (element_count(count) != values.size())
     throw Error("{} values do not fill a step of '{}'", values.size(), variable);
   check(nc_put_vara_float(file_, id, start.data(), count.data(), values.data()));

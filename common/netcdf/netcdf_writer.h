@@ -50,8 +50,8 @@ class NetcdfStream {
   NetcdfStream& operator=(const NetcdfStream&) = delete;
   ~NetcdfStream();
 
-  /// All the values at one index of the variable's first axis.
-  void put(const std::string& variable, size_t index, std::span<const float> values) const;
+  /// All the values at these indices of the variable's first axes.
+  void put(const std::string& variable, Shape start, std::span<const float> values) const;
   void finish();
 
  private:

@@ -57,7 +57,7 @@ Settings declare_network(ModelSettings& model) {
       number_setting("sampler_floor", model.sampler_floor, 1e-6, 1000,
                      "The weight of a scene with no cold pixel."),
       number_setting("learning_rate", model.learning_rate, 0, 1e30,
-                     "AdamW's rate. 0.003 on the coarse grid."),
+                     "AdamW's rate. 0.001 on the coarse grid."),
       integer_setting("halve_rate_every", model.halve_rate_every, 0, 100000,
                       "Epochs between halvings of the rate; 0 keeps it."),
       number_setting("weight_decay", model.weight_decay, 0, 10, "AdamW's weight decay."),
@@ -184,7 +184,7 @@ Settings declare_all(ModelSettings& model, const fs::path& base) {
 ModelSettings defaults_for(const ModelSettings& typed, const std::vector<std::string>& predictors) {
   ModelSettings model;
   if (typed.grid == "coarse") {
-    model.learning_rate = 3e-3;
+    model.learning_rate = 1e-3;
     model.average_epochs = 1;
     model.mirror = true;
   }
@@ -274,6 +274,16 @@ ModelSettings read_model(const std::string& entry, const Json& tree,
   return model;
 }
 
+/// Without the keys that its loss does not read.
+Json effective_values(const ModelSettings& model) {
+  Json values = values_of(model);
+  if (model.ensemble.kind == "crps") values.erase("loss");
+  for (const char* key : {"tiers_k", "tier_weights"}) {
+    if (model.ensemble.kind == "crps" || !model.has_tiers()) values.erase(key);
+  }
+  return values;
+}
+
 /// Names reach make, shells and paths, so they hold nothing that any of those would read.
 void check_model_name(const std::string& name) {
   constexpr size_t kLongest = 120;
@@ -327,7 +337,7 @@ Models read_models(const Json& section, const std::vector<std::string>& predicto
     for (const auto& [name, settings] : expand_sweep(entry, tree)) {
       const ModelSettings model = read_model(entry, settings, predictors, base);
       check_model_name(name);
-      if (const auto [twin, is_new] = names.emplace(values_of(model), name); !is_new) {
+      if (const auto [twin, is_new] = names.emplace(effective_values(model), name); !is_new) {
         throw InputError(
             "models.{}.sweep: {} and {} are one model; a value is listed twice, or a key has no effect on it",
             entry, twin->second, name);

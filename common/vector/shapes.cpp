@@ -16,7 +16,8 @@ std::vector<MapShape> read_shapes(const fs::path& path, std::string_view setting
   GDALAllRegister();
   const CPLErrorStateBackuper quiet(CPLQuietErrorHandler);
   const GDALDatasetUniquePtr file(
-      GDALDataset::Open(path.c_str(), GDAL_OF_VECTOR | GDAL_OF_VERBOSE_ERROR, kDrivers.data()));
+      GDALDataset::Open(((path.extension() == ".zip" ? "/vsizip/" : "") + path.string()).c_str(),
+                        GDAL_OF_VECTOR | GDAL_OF_VERBOSE_ERROR, kDrivers.data()));
   if (!file) {
     throw InputError("{}: {} is not a GeoJSON, Shapefile, GeoPackage or KML file ({})", setting, path,
                      CPLGetLastErrorMsg());
@@ -38,6 +39,7 @@ std::vector<MapShape> read_shapes(const fs::path& path, std::string_view setting
                          CPLGetLastErrorMsg());
       }
       MapShape& kept = shapes.emplace_back(MapShape{std::unique_ptr<OGRGeometry>(shape->clone())});
+      kept.layer = layer->GetName();
       for (int field = 0; field < feature->GetFieldCount(); ++field)
         kept.attributes[feature->GetFieldDefnRef(field)->GetNameRef()] = feature->GetFieldAsString(field);
     }

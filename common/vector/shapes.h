@@ -15,6 +15,7 @@ struct MapShape {
   std::unique_ptr<OGRGeometry>
       geometry;  ///< in degrees of longitude and latitude, if the file names its projection
   std::map<std::string, std::string> attributes;
+  std::string layer;
 };
 
 /// Every feature of a vector file that has a geometry. Messages start with the name of the `setting`.

@@ -7,4 +7,6 @@ catalog: {times: cloud-tiles/events.txt}
 era5: {source: files, path: cloud-tiles/predictors.nc}
 himawari: {source: files, path: cloud-tiles/imagery.nc}
 models:
-  dart-coarse: {arch: dart, grid: coarse, learning_rate: 0.001, epochs: 6}
+  dart-coarse: {arch: dart, grid: coarse, epochs: 10}
+  dart-ensemble: {arch: dart, grid: coarse, epochs: 10, ensemble: crps, members: 50}
+  mos: {arch: mos}

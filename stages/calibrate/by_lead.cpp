@@ -32,11 +32,13 @@ void calibrate_leads(Stage& stage) {
                      [&](size_t scene) { return read_members(scenes[scene].prediction, members, shape); },
                      [&](size_t scene) { return read_npy(scenes[scene].observed, shape); }, out.threads()},
                     out);
-                out.write_json(stage.layout().lead_fit(folder), {{"model", fingerprint},
-                                                                 {"members", members},
-                                                                 {"scenes", scenes.size()},
-                                                                 {"first", iso(scenes.front().time)},
-                                                                 {"last", iso(scenes.back().time)}});
+                out.write_json(stage.layout().lead_fit(folder),
+                               {{"model", fingerprint},
+                                {"members", members},
+                                {"analyses", std::ranges::any_of(scenes, &HindcastScene::analyses)},
+                                {"scenes", scenes.size()},
+                                {"first", iso(scenes.front().time)},
+                                {"last", iso(scenes.back().time)}});
               }});
       for (const HindcastScene& scene : scenes)
         job.inputs.insert(job.inputs.end(), {scene.prediction, scene.observed});

@@ -1,9 +1,9 @@
 #include "common/dataset/events.h"
 #include "common/settings/prerequisites.h"
+#include "common/vector/vector_region.h"
 #include "stages/catalog/detected_rivers.h"
 #include "stages/catalog/river_catalog.h"
 #include "stages/catalog/time_list.h"
-#include "stages/catalog/vector_region.h"
 
 namespace dart {
 namespace {

@@ -58,6 +58,10 @@ Assessor::Assessor(Stage& stage, const ForecastRun& run, const std::string& name
     bulletin_.notes.emplace_back(
         "The model is valid in atmospheric rivers only. Other steps are not assessed, which does not mean no "
         "risk.");
+  if (!run.gated && is_trained_on_events(stage, {name}))
+    bulletin_.notes.emplace_back(
+        "The model was trained on chosen events only, and the gate is off: it may not hold in other "
+        "weather.");
   if (settings_.warning_margin_k != 0)
     bulletin_.notes.push_back(
         fmt::format("Warnings are given at {:+g} K from each threshold.", settings_.warning_margin_k));
@@ -77,19 +81,22 @@ void Assessor::choose_calibrations(Stage& stage) {
   const std::string& name = bulletin_.model;
   const std::string fingerprint = model_fingerprint(stage.study(), name);
   std::vector<int> unfitted;
+  bool checked = false;
   for (const auto& [time, assessed] : run.steps) {
     const int day = run.lead_day(time);
     if (!assessed || by_day_.contains(day)) continue;
     const std::string folder = lead_calibration(name, run.source, day);
     const Json fit =
         fs::exists(layout.lead_fit(folder)) ? read_json(layout.lead_fit(folder)) : Json::object();
-    if (fit.value("model", "") == fingerprint && fit.at("members") == bulletin_.members) {
-      by_day_.emplace(day,
-                      read_fitted(layout, folder,
-                                  fmt::format("{} hindcast scenes of day {}", fit.at("scenes").dump(), day)));
+    if (fit.value("model", "") == fingerprint && fit.at("members") == bulletin_.members &&
+        fit.at("analyses") == run.analyses) {
+      if (run.analyses) unfitted.push_back(day);
+      by_day_.emplace(day, read_fitted(layout, folder,
+                                       fmt::format("{} hindcast scenes of day {}{}", fit.at("scenes").dump(),
+                                                   day, run.analyses ? ", from reanalysis only" : "")));
       continue;
     }
-    if (unfitted.empty()) refuse_stale_calibration(layout, name);
+    if (!std::exchange(checked, true)) refuse_stale_calibration(layout, name);
     const Fitted& fitted = by_day_.emplace(day, read_fitted(layout, name, "reanalysis only")).first->second;
     if (!stage.study().models.at(name).ensemble.kind.empty() && fitted.calibration.rules.empty())
       throw MissingArtifact("{} does not exist; run dart-calibrate first", layout.ensemble_calibration(name));

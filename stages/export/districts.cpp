@@ -14,6 +14,17 @@
 namespace dart {
 namespace {
 
+/// Boundary files hold a layer for each level of government.
+std::vector<MapShape> finest_layer(std::vector<MapShape> shapes) {
+  std::map<std::string, size_t> areas{{"", 0}};
+  for (const MapShape& shape : shapes)
+    areas[shape.layer] += shape.geometry->getDimension() == 2 ? shapes.size() : 1;
+  const std::string finest =
+      std::ranges::max_element(areas, {}, [](const auto& entry) { return entry.second; })->first;
+  std::erase_if(shapes, [&](const MapShape& shape) { return shape.layer != finest; });
+  return shapes;
+}
+
 /// One that is called a name, with the most different values.
 std::string naming_field(const std::vector<MapShape>& shapes, const std::string& wanted,
                          const fs::path& file) {
@@ -78,12 +89,16 @@ Districts::Districts(const Bulletin& bulletin, const fs::path& file, const std::
     : bulletin_(bulletin),
       table_({"district", "run", "valid_time", "lead_hours", "threshold_k", "status", "assessed_share",
               "warned_share", "mean_probability", "max_probability", "calibration", "flags", "notes"}) {
-  const std::vector<MapShape> shapes = read_shapes(file, "forecast.districts");
+  const std::vector<MapShape> shapes = finest_layer(read_shapes(file, "forecast.districts"));
   const std::string naming = naming_field(shapes, field, file);
   const GDALDatasetUniquePtr canvas = placed_raster(bulletin.grid(), Array(bulletin.grid().shape()).values);
   std::map<std::string, int> seen;
   for (const MapShape& shape : shapes) {
     std::string name = shape.attributes.contains(naming) ? shape.attributes.at(naming) : "";
+    if (!CPLIsUTF8(name.c_str(), -1))
+      throw InputError(
+          "forecast.districts: the names in {} are not UTF-8; save it so, or give a Shapefile its .cpg file",
+          file);
     if (name.empty()) name = std::to_string(districts_.size() + 1);
     if (const int count = ++seen[name]; count > 1) name += fmt::format(" ({})", count);
     const double area =

@@ -79,10 +79,15 @@ ForecastNetcdf::ForecastNetcdf(const Bulletin& bulletin, const fs::path& path) :
                                          {"comment", "Calibrated, and in the satellite's view."}});
     file.variables.push_back({name, dimensions, later, attributes});
   };
-  add_field("tbb", {"time", "member"},
-            {{"standard_name", "toa_brightness_temperature"},
-             {"long_name", "brightness temperature"},
-             {"units", "K"}});
+  const auto add_kelvin = [&](const std::string& name, std::vector<std::string> dimensions,
+                              const std::string& long_name) {
+    add_field(name, std::move(dimensions),
+              {{"standard_name", "toa_brightness_temperature"}, {"long_name", long_name}, {"units", "K"}});
+  };
+  // CF wants members before time, and CDO wants time first, so the first member also stands alone.
+  add_kelvin("tbb", {"time"},
+             bulletin.members > 1 ? "brightness temperature, first member" : "brightness temperature");
+  if (bulletin.members > 1) add_kelvin("tbb_members", {"member", "time"}, "brightness temperature");
   for (const double threshold_k : bulletin.members > 1 ? bulletin.thresholds : std::vector<double>())
     add_field(probability_name(threshold_k), {"time"},
               {{"long_name", fmt::format("probability of {:g} K or colder", threshold_k)}, {"units", "1"}});
@@ -90,10 +95,12 @@ ForecastNetcdf::ForecastNetcdf(const Bulletin& bulletin, const fs::path& path) :
 }
 
 void ForecastNetcdf::add(const Outlook& outlook) {
-  file_->put("tbb", step_, outlook.members.values);
-  file_->put("flagged", step_, std::array{outlook.flags.empty() ? 0.0F : 1.0F});
+  file_->put("tbb", {step_}, outlook.members.plane(0));
+  for (size_t member = 0; bulletin_.members > 1 && member < bulletin_.members; ++member)
+    file_->put("tbb_members", {member, step_}, outlook.members.plane(member));
+  file_->put("flagged", {step_}, std::array{outlook.flags.empty() ? 0.0F : 1.0F});
   for (size_t level = 0; bulletin_.members > 1 && level < bulletin_.thresholds.size(); ++level)
-    file_->put(probability_name(bulletin_.thresholds[level]), step_, outlook.probabilities.plane(level));
+    file_->put(probability_name(bulletin_.thresholds[level]), {step_}, outlook.probabilities.plane(level));
   ++step_;
 }
 

@@ -1,6 +1,7 @@
 #include <gdal.h>
 
 #include "common/core/parallel.h"
+#include "common/vector/vector_region.h"
 #include "stages/export/assessor.h"
 #include "stages/export/districts.h"
 #include "stages/export/forecast_netcdf.h"
@@ -53,6 +54,13 @@ void write_products(Assessor& assessor, const ForecastSettings& settings, Output
 void export_run(Stage& stage, const std::string& wanted_run) {
   const ForecastSettings& settings = stage.study().forecast;
   const ForecastRun run = ForecastRun::open(stage.study(), wanted_run);
+  if (RegionSettings region = stage.study().region; !region.path.empty()) {
+    region.box = bounds_of_vector_file(region.path, region.step);
+    settle_region(region);
+    if (region.grid() != run.grids.target)
+      throw InputError("the model was trained on {}, and region.path gives {}; use its study's region",
+                       run.grids.target.bounds().describe(), region.box.describe());
+  }
   stage.write_in(run.folder);
   for (const std::string& name : stage.models()) {
     Assessor assessor(stage, run, name);

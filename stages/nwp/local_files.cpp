@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "common/core/log.h"
 #include "common/stage/layout.h"
 #include "stages/nwp/source.h"
 
@@ -31,6 +32,9 @@ class LocalFiles : public Source {
       throw InputError("the forecast's files have no run of {}; theirs start from {} to {}", iso(start_),
                        iso(*runs.begin()), iso(*runs.rbegin()));
 
+    const auto is_newer = [&](const FieldKey& key) { return key.run > start_; };
+    if (is_forecast_ && !order.start && std::ranges::any_of(keys, is_newer))
+      warn("the files have a run after that of {}, but only its first step", iso(start_));
     const Time last = start_ + std::chrono::hours{study.forecast.hours};
     for (const FieldKey& key : keys) {
       if (is_forecast_ && key.run != start_) continue;
@@ -46,6 +50,7 @@ class LocalFiles : public Source {
           near_.describe_times(), iso(start_), iso(last));
   }
 
+  [[nodiscard]] bool has_analyses() const override { return !is_forecast_; }
   [[nodiscard]] Time start() const override { return start_; }
   [[nodiscard]] std::vector<Time> times() const override { return {times_.begin(), times_.end()}; }
   [[nodiscard]] std::vector<fs::path> files() const override { return files_; }

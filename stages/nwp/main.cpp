@@ -56,20 +56,39 @@ void describe_run(Stage& stage, const std::vector<Time>& times, ForecastRun& run
   run.notes = {notes.begin(), notes.end()};
 }
 
+/// A half-copied run must not look whole.
+void note_missing_steps(const ForecastSettings& settings, ForecastRun& run) {
+  const int last = run.lead_hours(run.steps.back().time);
+  std::vector<int> missing;
+  for (int lead = 0; lead < last; lead += settings.every_hours) {
+    if (std::ranges::count(run.steps, run.start + std::chrono::hours{lead}, &ForecastStep::time) == 0)
+      missing.push_back(lead);
+  }
+  if (!missing.empty())
+    warn("{}", run.notes.emplace_back(
+                   fmt::format("The source has no step at +{} h, so those times are not assessed.",
+                               fmt::join(missing, ", +"))));
+  if (last + settings.every_hours <= settings.hours)
+    warn("{}", run.notes.emplace_back(
+                   fmt::format("The source ends at +{} h, short of +{} h.", last, settings.hours)));
+}
+
 void fetch_run(Stage& stage, const std::string& wanted_run) {
   const Study& study = stage.study();
   const ForecastSettings& settings = study.forecast;
   SampleGrids grids = grids_for_forecast(stage, stage.models());
   const bool is_local = settings.source == "files" || settings.source == "era5";
   Order order{parse_run(wanted_run), wanted_by(grids.channels, grids.coarse.bounds(), 0)};
-  if (study.has_gate()) order.wide = wanted_for_rivers(grids.target.bounds());
+  const bool gated = settings.gate.value_or(study.has_gate() || is_trained_on_events(stage, stage.models()));
+  if (gated) order.wide = wanted_for_rivers(grids.target.bounds());
   const auto open = is_local ? open_files : open_ecmwf;
   std::unique_ptr<Source> source = open(study, order);
   ForecastRun run{.folder = ForecastRun::folder_of(study, source->start()),
                   .start = source->start(),
                   .source = settings.name(),
-                  .gated = study.has_gate(),
-                  .grids = grids};
+                  .gated = gated,
+                  .grids = grids,
+                  .analyses = source->has_analyses()};
 
   // Fields that another model has had fetched are kept, so that two models do not take turns to download
   // them.
@@ -106,6 +125,7 @@ void fetch_run(Stage& stage, const std::string& wanted_run) {
   if (stage.status() != 0 || (stage.arguments().dry_run && stale > 0)) return;
 
   describe_run(stage, times, run);
+  if (is_local) note_missing_steps(settings, run);
   stage.run("run", {.name = "run", .settings = run.json(), .make = [&](Outputs& out) {
                       out.write_json(run.description(), run.json());
                     }});

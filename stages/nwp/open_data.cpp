@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::chrono::hours kBetweenRuns{6};
 constexpr std::chrono::days kOldestLatest{4};
+constexpr int kLastFineLeadHours = 144;  // then steps are of 6 hours
+constexpr int kLongestLeadHours = 360;
 
 /// A mirror answers, and does not have a file.
 class Absent : public TryLater {
@@ -23,9 +25,11 @@ class OpenData : public Source {
       : settings_(study.forecast), network_(study.network), order_(std::move(order)) {
     if (order_.start && order_.start->time_since_epoch() % kBetweenRuns != std::chrono::hours{0})
       throw InputError("--run {}: runs start at 00, 06, 12 and 18 UTC", iso(*order_.start));
-    if (settings_.every_hours % 3 != 0)
-      throw InputError("forecast.every_hours: the open data have steps of 3 or 6 hours, not {}",
-                       settings_.every_hours);
+    const int finest = settings_.source.starts_with("aifs") ? 6 : 3;
+    if (settings_.every_hours % finest != 0 || settings_.hours > kLongestLeadHours) {
+      throw InputError("forecast.every_hours and forecast.hours: {} has steps of {} hours, up to +{} h",
+                       settings_.source, finest, kLongestLeadHours);
+    }
     start_ = order_.start ? *order_.start : find_latest();
   }
 
@@ -34,8 +38,9 @@ class OpenData : public Source {
 
   [[nodiscard]] std::vector<Time> times() const override {
     std::vector<Time> times;
-    for (int lead = 0; lead <= settings_.hours; lead += settings_.every_hours)
-      times.push_back(start_ + std::chrono::hours{lead});
+    for (int lead = 0; lead <= settings_.hours; lead += settings_.every_hours) {
+      if (lead <= kLastFineLeadHours || lead % 6 == 0) times.push_back(start_ + std::chrono::hours{lead});
+    }
     return times;
   }
 
@@ -108,7 +113,7 @@ class OpenData : public Source {
   /// The newest run whose last step is out. Steps are published in order.
   Time find_latest() {
     const Time newest = now() - now().time_since_epoch() % kBetweenRuns;
-    const int last = settings_.hours - settings_.hours % settings_.every_hours;
+    const auto last = static_cast<int>((times().back() - start_) / std::chrono::hours{1});
     searching_ = true;
     for (Time start = newest; start >= newest - kOldestLatest; start -= kBetweenRuns) {
       try {

@@ -22,6 +22,9 @@ class Source {
   [[nodiscard]] virtual Time start() const = 0;
   [[nodiscard]] virtual std::vector<Time> times() const = 0;
 
+  /// Whether the fields name no run.
+  [[nodiscard]] virtual bool has_analyses() const { return false; }
+
   /// The files that the fields are read from; none for a service.
   [[nodiscard]] virtual std::vector<fs::path> files() const = 0;
 

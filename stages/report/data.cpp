@@ -31,7 +31,9 @@ void add_training(const Results& results, Document& document) {
   constexpr size_t kMostCharts = 6;
   size_t drawn = 0;
   for (const Contender& contender : results.contenders) {
-    if (drawn == kMostCharts || !fs::exists(results.layout.history(contender.first().name()))) continue;
+    if (drawn == kMostCharts || contender.settings.maker() != "train" ||
+        !fs::exists(results.layout.history(contender.first().name())))
+      continue;
     if (drawn++ == 0)
       document.section("Training",
                        "The leading networks, with a line for each seed. The weights of the lowest "

@@ -29,32 +29,36 @@ std::span<const Contender* const> drawn(const Group& group) {
 }
 
 /// The unperturbed model, if the report has it.
-const Contender* control_of(const Results& results, const Contender& ensemble) {
-  const auto found = std::ranges::find_if(results.contenders, [&](const Contender& one) {
-    return ensemble.settings.from == std::vector{one.first().name()};
-  });
-  return found == results.contenders.end() ? nullptr : &*found;
+std::optional<Contender> control_of(const Results& results, const Contender& ensemble) {
+  for (const Contender& one : results.contenders) {
+    for (const ScoreSheet& seed : one.seeds) {
+      if (ensemble.settings.from == std::vector{seed.name()})
+        return Contender{seed.name(), one.settings, {seed}};
+    }
+  }
+  return std::nullopt;
 }
 
 void add_score_tables(const Results& results, const Group& group, Document& document) {
   for (const std::string variant : {"calibrated", "raw"}) {
     const auto plain = [&](const char* metric) { return Query{metric, kUndefined, variant}; };
-    Table table =
-        score_table({"ensembles-" + variant, variant == "raw" ? "Raw ensembles" : "Calibrated ensembles",
-                     variant == "raw" ? "As the method gives them."
-                                      : fmt::format("Brier skill is at or below {:g} K, against the base "
-                                                    "rate. A spread-skill ratio (SSR) of 1 is right. "
-                                                    "The fair CRPS flatters a few members that were inflated "
-                                                    "much; the empirical one does not.",
-                                                    results.verify.headline)},
-                    group,
-                    {{{"Brier skill", "brier_skill", 3, true}, results.at_headline("brier_skill", variant)},
-                     {{"CRPS (K)", "crps", 2, true}, plain("crps")},
-                     {{"Empirical", "crps_empirical", 2}, plain("crps_empirical")},
-                     {{"CRPSS", "crpss", 3, true}, plain("crpss")},
-                     {{"Cold-tail CRPS (K)", "twcrps", 3, true}, results.at_headline("twcrps", variant)},
-                     {{"SSR", "ssr", 2, true}, plain("ssr")},
-                     {{"SSR of the scene mean", "ssr_mean", 2, true}, plain("ssr_mean")}});
+    Table table = score_table(
+        {"ensembles-" + variant, variant == "raw" ? "Raw ensembles" : "Calibrated ensembles",
+         variant == "raw"
+             ? "As the method gives them."
+             : fmt::format("Brier skill is at or below {:g} K, against the base "
+                           "rate. A spread-skill ratio (SSR) of 1 is right. "
+                           "CRPS, CRPSS and the cold tail are fair scores, which flatter a few members that "
+                           "were widened much: rank by Brier skill or the empirical CRPS.",
+                           results.verify.headline)},
+        group,
+        {{{"Brier skill", "brier_skill", 3, true}, results.at_headline("brier_skill", variant)},
+         {{"CRPS (K)", "crps", 2, true}, plain("crps")},
+         {{"Empirical CRPS (K)", "crps_empirical", 2, true}, plain("crps_empirical")},
+         {{"CRPSS", "crpss", 3, true}, plain("crpss")},
+         {{"Cold-tail CRPS (K)", "twcrps", 3, true}, results.at_headline("twcrps", variant)},
+         {{"SSR", "ssr", 2, true}, plain("ssr")},
+         {{"SSR of the scene mean", "ssr_mean", 2, true}, plain("ssr_mean")}});
     table.columns.push_back({"Members", "members", 0});
     for (size_t index = 0; index < group.size(); ++index)
       table.rows[index].emplace_back(Value{static_cast<double>(group[index]->members)});
@@ -93,14 +97,14 @@ void add_sources_of_spread(const Results& results, const Group& group, Document&
   for (const Contender* one : group) {
     const fs::path file = results.layout.ensemble(one->first().name());
     const Json pick = one->settings.from.empty() ? Json::object() : read_json(file);
-    const Contender* control = control_of(results, *one);
+    const auto control = control_of(results, *one);
     const auto count = static_cast<double>(one->members);
     const Value mean = one->score({"rmse", kUndefined, "raw"});
     const double scatter =
         one->score({"spread", kUndefined, "raw"}).value * std::sqrt((count - 1) / (count + 1));
     const double share = 100 * pick.value("weights_share", kUndefined);
     table.rows.push_back({one->label,
-                          control == nullptr ? Value() : control->first().score({"rmse", kUndefined, "raw"}),
+                          !control ? Value() : control->first().score({"rmse", kUndefined, "raw"}),
                           Value{std::hypot(mean.value, scatter)}, mean, pick.value("group", ""),
                           Value{pick.value("sigma", kUndefined)}, Value{share}, Value{100 - share}});
   }
@@ -194,7 +198,7 @@ void add_maps(const Results& results, const Group& group, Time time, const MapFr
     document.part(fmt::format("{} at {} UTC", one->first().name(), readable(time)),
                   "A typical scene, calibrated.");
     document.add_map(name + "observed", frame.svg("Observed", observed.values, kelvin));
-    if (const Contender* control = control_of(results, *one)) {
+    if (const auto control = control_of(results, *one)) {
       document.add_map(
           name + "control",
           frame.svg("Control", SceneForecast(results, *control, time).calibrated.values, kelvin));
@@ -215,10 +219,9 @@ std::vector<fs::path> ensemble_inputs(const Results& results, Time time) {
   std::vector<fs::path> files;
   const Group group = ensembles_of(results);
   for (const Contender* one : drawn(group)) {
-    for (const Contender* shown : {one, control_of(results, *one)}) {
-      if (shown != nullptr)
-        std::ranges::move(SceneForecast::inputs(results, *shown, time), std::back_inserter(files));
-    }
+    std::ranges::move(SceneForecast::inputs(results, *one, time), std::back_inserter(files));
+    if (const auto control = control_of(results, *one))
+      std::ranges::move(SceneForecast::inputs(results, *control, time), std::back_inserter(files));
   }
   return files;
 }

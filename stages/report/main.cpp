@@ -17,6 +17,19 @@ Json current_scores(const Ledger& ledger, const std::string& name, const Json& s
   return current ? std::move(record) : Json();
 }
 
+/// The studies' tables go by the settings, so these must be the ones that the model was fitted with. It is
+/// ranked by its CSI.
+bool can_be_ranked(const Layout& layout, const std::string& name, const ModelSettings& settings,
+                   const Json& record) {
+  const Json& metrics = record["settings"]["metrics"];
+  if (!metrics.empty() && std::ranges::count(metrics, Json("csi")) == 0) return false;
+  if (!settings.from.empty() || !settings.borrow.empty() || !fs::exists(layout.model(name))) return true;
+  Json values = values_of(settings);
+  const Json before = values;
+  values.update(read_json(layout.model(name)).at("settings"));
+  return values == before;
+}
+
 void write_report(const Results& results, const CaseStudies& cases, Json header, Outputs& out) {
   // The coastlines take as long to read as the tables to fill.
   auto reading = std::async(out.threads() > 1 ? std::launch::async : std::launch::deferred,
@@ -55,6 +68,9 @@ void report(Stage& stage) {
   Json models;
   for (size_t index = 0; index < names.size(); ++index) {
     const std::string& name = names[index];
+    if (!records[index].is_null() &&
+        !can_be_ranked(layout, name, stage.study().models.at(name), records[index]))
+      records[index] = nullptr;
     (records[index].is_null() ? unscored : scored).push_back(name);
     if (records[index].is_null()) continue;
     models[name] = values_of(stage.study().models.at(name));

@@ -53,7 +53,7 @@ Results::Results(Stage& stage, const std::vector<std::string>& models)
     if (contender.seeds.size() > 1) continue;
     contender.settings = settings;
     contender.members = count_members(layout.prediction(name, "test", split.test.front()));
-    if (!fs::exists(layout.model(name))) continue;
+    if (!settings.from.empty() || !fs::exists(layout.model(name))) continue;
     const Json card = read_json(layout.model(name));
     contender.parameters = card.at("parameters");
     contender.settings.arch = card.at("arch");

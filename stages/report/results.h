@@ -17,6 +17,10 @@ struct Contender {
   [[nodiscard]] Value score(const Query& query) const;
   [[nodiscard]] std::vector<double> draws(const Query& query) const;
 
+  [[nodiscard]] bool rests_on_one_seed() const {
+    return seeds.size() == 1 && settings.arch != "mos" && settings.arch != "bicubic";
+  }
+
   /// The seed that stands for all in curves and maps. It is not chosen by its scores.
   [[nodiscard]] const ScoreSheet& first() const { return seeds.front(); }
 };

@@ -141,14 +141,17 @@ void add_leave_one_out(const Results& results, const Group& group, size_t index,
     const double raw_full = full->score(raw_csi).value;
     table.rows.push_back(
         {input, Value{raw_full > 0 ? 100 * (without.score(raw_csi).value / raw_full - 1) : kUndefined},
-         change, alone, finding(change, alone)});
+         change, alone,
+         finding(change, alone) + (without.rests_on_one_seed() || full->rests_on_one_seed()
+                                       ? " (one seed: this may be luck in training)"
+                                       : "")});
     chart.traces[0].points.push_back({static_cast<double>(chart.x.categories.size()), change.value,
                                       change.interval.low, change.interval.high});
     chart.x.categories.push_back(input);
   }
   document.add(table);
   document.add(numbered("leave-one-out-change", index), chart,
-               "Paired 95% intervals, which allow for the seeds too.");
+               "Paired 95% intervals, which allow for the seeds where there are several.");
 }
 
 }  // namespace

@@ -19,10 +19,7 @@ std::string against_runner_up(const Results& results) {
   if (results.contenders.size() > 2)
     text += fmt::format(" It cannot be told apart from {} of the other {}.", level,
                         results.contenders.size() - 1);
-  const auto has_one_seed = [](const Contender& one) {
-    return one.seeds.size() == 1 && one.settings.arch != "mos" && one.settings.arch != "bicubic";
-  };
-  if (is_gain(lead) && (has_one_seed(results.best()) || has_one_seed(second)))
+  if (is_gain(lead) && (results.best().rests_on_one_seed() || second.rests_on_one_seed()))
     text += " That allows for the weather but not for luck in training, which needs several seeds.";
   return text;
 }

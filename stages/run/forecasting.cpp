@@ -37,7 +37,7 @@ void prune_old_runs(const Study& study, Time current) {
   }
 }
 
-std::vector<Time> parse_range(const std::string& range, int every_hours) {
+std::set<Time> parse_range(const std::string& range, int every_hours) {
   constexpr int64_t kMostRuns = 5000;
   const size_t dots = range.find("..");
   const auto first = try_parse_time(range.substr(0, dots));
@@ -48,8 +48,8 @@ std::vector<Time> parse_range(const std::string& range, int every_hours) {
   const Time end = last->time + std::chrono::seconds{last->has_clock ? 0 : 86399};
   if ((end - first->time) / step >= kMostRuns)
     throw InputError("--run {}: that is over the limit of {} runs", range, kMostRuns);
-  std::vector<Time> starts;
-  for (Time start = first->time; start <= end; start += step) starts.push_back(start);
+  std::set<Time> starts;
+  for (Time start = first->time; start <= end; start += step) starts.insert(start);
   return starts;
 }
 
@@ -68,14 +68,21 @@ void run_forecast(Stage& stage, const std::string& run) {
 
 void run_hindcast(Stage& stage, const std::string& range) {
   const Study& study = stage.study();
-  const std::vector<Time> starts = parse_range(range, study.forecast.hindcast_every_hours);
+  const Layout layout = stage.layout();
+  const fs::path list = layout.hindcast_runs(study.forecast.name());
+  std::set<Time> starts = parse_range(range, study.forecast.hindcast_every_hours);
+  const std::string earlier = fs::exists(list) ? read_file(list) : "";
+  for (const std::string_view line : split(earlier, "\n")) {
+    if (!line.empty()) starts.insert(parse_time(line));
+  }
   grids_for_forecast(stage, stage.models());
-  for (const std::string& name : stage.models()) refuse_learnt_time(stage, name, starts.front());
+  for (const std::string& name : stage.models()) refuse_learnt_time(stage, name, *starts.begin());
   if (stage.arguments().dry_run) {
     inform("would forecast {} runs of {}, from {} to {}", starts.size(), study.forecast.name(),
-           iso(starts.front()), iso(starts.back()));
+           iso(*starts.begin()), iso(*starts.rbegin()));
     return;
   }
+  write_atomically(list, lines_of(starts));  // at once, or a forecast could prune them
   constexpr size_t kMostFailuresInARow = 10;
   std::set<Time> made;
   std::set<Time> times;
@@ -83,9 +90,12 @@ void run_hindcast(Stage& stage, const std::string& range) {
   for (size_t failures = 0; const Time start : starts) {
     const int status = Dag(stage, "nwp.predict", false, iso(start)).run();
     failures = status == 0 ? 0 : failures + 1;
-    if (status == kExitFailure || failures == kMostFailuresInARow) return stage.fail(status);
+    stage.fail(status);
+    if (status == kExitFailure || failures == kMostFailuresInARow) {
+      warn("the hindcast stops; its runs are listed in {}, which can be edited or deleted", list);
+      return;
+    }
     if (status != 0) {
-      stage.fail(status);
       missed.push_back(iso(start));
       continue;
     }
@@ -96,8 +106,7 @@ void run_hindcast(Stage& stage, const std::string& range) {
   }
   if (!missed.empty()) warn("the hindcast goes on without the runs of {}", fmt::join(missed, ", "));
   if (times.empty()) throw InputError("the hindcast has no step that is assessed and past; take other runs");
-  const Layout layout = stage.layout();
-  write_atomically(layout.hindcast_runs(study.forecast.name()), lines_of(made));
+  write_atomically(list, lines_of(made));
   write_atomically(layout.hindcasts() / "times.txt", lines_of(times));
   stage.fail(Dag(stage, "hindcast", false).run());
 }

@@ -165,7 +165,13 @@ void submit_forecast(Stage& stage, const std::string& target, const std::string&
   if (stage.arguments().force) job.flags.emplace_back("--force");
   if (job.resources.gpus == 0 && stage.study().device == "cuda") job.flags.emplace_back("--set=device=auto");
   grids_for_forecast(stage, stage.models());
-  submit(stage, target, {job}, {});
+  const std::string request = sha256(json_text({frozen(stage.study()), job.flags}));
+  for (const SlurmTask& task : slurm_tasks(stage.layout())) {
+    if (!task.in_queue || read_json(task.submission / "submission.json").at("request") != request) continue;
+    inform("this is already submitted, as job {}", task.job);
+    return;
+  }
+  submit(stage, request, {job}, {});
 }
 
 }  // namespace dart

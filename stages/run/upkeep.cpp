@@ -52,7 +52,7 @@ class Broom {
 /// Their weights stay: those took long to make.
 void prune_dropped_models(Stage& stage, Broom& broom) {
   const Layout layout = stage.layout();
-  for (const char* name : {"predict", "calibrate", "verify"}) {
+  for (const char* name : {"predict", "calibrate", "verify", "tune"}) {
     for (const fs::path& folder : {layout.records() / name, layout.root / find_stage(name)->folder}) {
       for (const fs::path& file : files_under(folder)) {
         fs::path model = *file.lexically_relative(folder).begin();

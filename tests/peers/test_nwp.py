@@ -111,7 +111,11 @@ def test_the_real_gfs_file_goes_through_to_every_product(study, ensembles, data)
     assert (
         "t850 far outside the training range" in (study.products / "index.html").read_text()
     )  # January, for a model of a warm sea
-    study.forecast("--set", "forecast.gate=true")
+    page = (study.products / "index.html").read_text()
+    assert "no step at +0, +6" in page
+    assert "the gate is off" in page
+    assert "region.path gives" in study.forecast("--set", "region={path: d.geojson, step: 0.05}", status=2)
+    study.forecast("--set", "forecast.gate=", "--set", "catalog=")  # the model knows that it needs one
     assert {row["status"] for row in study.table(study.products / "districts.csv")} == {"not assessed"}
 
 
@@ -145,8 +149,8 @@ def test_a_hindcast_scores_by_lead_and_its_calibration_is_used(hindcasted):
     for start in (hindcasted.work / "hindcasts/runs_warm.txt").read_text().split()[::4]:
         hindcasted.forecast("--run", start)
         with xr.open_dataset(hindcasted.products / "forecast.nc") as product:
-            assert "reanalysis only" not in product.comment
-            forecasts.append(product.tbb.values)
+            assert "reanalysis only" in product.comment  # these fields name no run
+            forecasts.append(product.tbb_members.mean("member").values)
             images += [
                 np.load(hindcasted.work / f"hindcasts/samples/{stamp}_target.npy")
                 for stamp in product.time.dt.strftime("%Y%m%d_%H%M").values
@@ -154,4 +158,4 @@ def test_a_hindcast_scores_by_lead_and_its_calibration_is_used(hindcasted):
     assert np.concatenate(forecasts).mean() == pytest.approx(np.mean(images), abs=1)
     assert "hindcast scenes of day" in (hindcasted.products / "index.html").read_text()
     hindcasted.forecast("--run", start, "--set", "models.noise.seed=1")
-    assert "Calibrated on reanalysis only" in (hindcasted.products / "index.html").read_text()
+    assert "hindcast scenes" not in (hindcasted.products / "index.html").read_text()

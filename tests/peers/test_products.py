@@ -29,14 +29,14 @@ def test_a_known_pixel_lies_in_the_same_place_for_every_tool(forecasted, product
     members = np.interp(
         np.load(forecasted.run_folder / "predictions/net-seed0/forecast/20260701_0600.npy"), *knots.T
     )
-    np.testing.assert_allclose(product.tbb[0], members, atol=0.07)
-    np.testing.assert_allclose(product.probability_220[0], (product.tbb[0] <= 220).mean("member"))
+    np.testing.assert_allclose(product.tbb_members[:, 0], members, atol=0.07)
+    np.testing.assert_allclose(product.probability_220[0], (product.tbb_members[:, 0] <= 220).mean("member"))
     assert list(product.lead_time.values) == [0, 6, 12, 18]
     assert product.run == np.datetime64("2026-07-01T06:00")
     assert product.tbb[1].isnull().all()
 
-    known = float(product.tbb[0, 0, 13, 5])
-    assert known == product.tbb[0, 0].sel(latitude=22.35, longitude=89.25)
+    known = float(product.tbb_members[0, 0, 13, 5])
+    assert known == product.tbb[0].sel(latitude=22.35, longitude=89.25)
     tiff, netcdf, tools = (
         forecasted.products / "geotiff/tbb_20260701_0600.tif",
         forecasted.products / "forecast.nc",

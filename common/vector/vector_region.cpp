@@ -1,4 +1,4 @@
-#include "stages/catalog/vector_region.h"
+#include "common/vector/vector_region.h"
 
 #include <cmath>
 
