@@ -44,7 +44,8 @@ Array Bicubic::widened(const Array& coarse) const {
 }
 
 DART_VECTORISED void Bicubic::row(std::span<const float> widened, size_t row, std::span<float> into) const {
-  const auto [nodes, w] = rows_[row];
+  const std::array<size_t, 4> nodes = rows_[row].nodes;
+  const std::array<float, 4> w = rows_[row].weights;
   const size_t width = into.size();
 #pragma omp simd
   for (size_t column = 0; column < width; ++column) {

@@ -40,8 +40,8 @@ DART_VECTORISED void sort_members(std::vector<Strip>& strips) {
 
 /// With n members in rising order, the sum of all distances between them is 2 sum_i (2i + 1 - n) x_i.
 DART_VECTORISED void score_strip(const std::vector<Strip>& sorted, const Strip& present,
-                                 std::span<const float> observed, float cap, std::span<float> fair,
-                                 std::span<float> empirical) {
+                                 std::span<const float> observed, float cap, float pair_weight,
+                                 std::span<float> fair, std::span<float> empirical) {
   Strip errors{};
   Strip distances{};
   for (size_t member = 0; member < sorted.size(); ++member) {
@@ -56,7 +56,7 @@ DART_VECTORISED void score_strip(const std::vector<Strip>& sorted, const Strip& 
   }
   for (size_t pixel = 0; pixel < observed.size(); ++pixel) {
     const float others = present[pixel] > 1 ? present[pixel] - 1 : 1;
-    fair[pixel] = (errors[pixel] - distances[pixel] / others) / present[pixel];
+    fair[pixel] = (errors[pixel] - pair_weight * distances[pixel] / others) / present[pixel];
   }
   for (size_t pixel = 0; pixel < empirical.size(); ++pixel)
     empirical[pixel] = (errors[pixel] - distances[pixel] / present[pixel]) / present[pixel];
@@ -100,7 +100,8 @@ DART_VECTORISED std::vector<int> cold_counts(const Array& members, double thresh
 }
 
 DART_VECTORISED Array crps_maps(const Array& members, std::span<const float> observed,
-                                const std::vector<double>& tails_k) {
+                                const std::vector<double>& tails_k, double pair_weight) {
+  const auto weight = static_cast<float>(pair_weight);
   Array scores({kFirstTail + tails_k.size(), observed.size()});
   std::vector<Strip> strips(members.shape[0]);
   for (size_t first = 0; first < observed.size(); first += kStrip) {
@@ -115,10 +116,10 @@ DART_VECTORISED Array crps_maps(const Array& members, std::span<const float> obs
     }
     sort_members(strips);
     const auto part = [&](size_t map) { return scores.plane(map).subspan(first, count); };
-    score_strip(strips, present, observed.subspan(first, count), kLast, part(kFairCrps),
+    score_strip(strips, present, observed.subspan(first, count), kLast, weight, part(kFairCrps),
                 part(kEmpiricalCrps));
     for (size_t tail = 0; tail < tails_k.size(); ++tail)
-      score_strip(strips, present, observed.subspan(first, count), static_cast<float>(tails_k[tail]),
+      score_strip(strips, present, observed.subspan(first, count), static_cast<float>(tails_k[tail]), weight,
                   part(kFirstTail + tail), {});
   }
   return scores;

@@ -18,9 +18,10 @@ enum CrpsMap : char { kFairCrps, kEmpiricalCrps, kFirstTail };
 
 /// The CRPS at each pixel, over the members that have a value there: (2 + tails, pixels). The fair one is
 /// that of the distribution which they were drawn from, and the empirical one that of the members as they
-/// stand. Then comes the fair one's part at or below each of `tails_k`.
+/// stand. Then comes the fair one's part at or below each of `tails_k`. `pair_weight` scales the fair scores'
+/// term between members.
 Array crps_maps(const Array& members, std::span<const float> observed,
-                const std::vector<double>& tails_k = {});
+                const std::vector<double>& tails_k = {}, double pair_weight = 1);
 
 /// Of the values that are not missing.
 double present_sum(std::span<const float> values);

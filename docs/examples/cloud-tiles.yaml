@@ -8,5 +8,5 @@ era5: {source: files, path: cloud-tiles/predictors.nc}
 himawari: {source: files, path: cloud-tiles/imagery.nc}
 models:
   dart-coarse: {arch: dart, grid: coarse, epochs: 10}
-  dart-ensemble: {arch: dart, grid: coarse, epochs: 10, ensemble: crps, members: 50}
+  dart-ensemble: {from: dart-coarse, ensemble: noise, members: 50}   # the best kind on the validation split
   mos: {arch: mos}

@@ -1,5 +1,5 @@
 # Daily forecasts for Bangladesh. `dart-run` trains and calibrates once; from then on, cron runs:
-#   dart-run forecast --config operational.yaml --model dart --quiet
+#   dart-run forecast --config operational.yaml --model dart-ensemble --quiet
 workdir: work-operational
 
 # Wider than the country, since warnings are moved to the ground.
@@ -10,7 +10,8 @@ period: {start: 2020-01-01, end: 2023-12-31, every_hours: 6}
 era5: {variables: [t500, t850, rh700, w500]}
 
 models:
-  dart: {arch: dart, grid: coarse, ensemble: crps, members: 50}
+  dart: {arch: dart, grid: coarse}
+  dart-ensemble: {from: dart, ensemble: noise, members: 50}
 
 forecast:
   source: ifs

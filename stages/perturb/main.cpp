@@ -121,7 +121,7 @@ void perturb(Stage& stage, const PerturbOptions& options) {
   constexpr int kMostMembers = 1000;
   if (options.checkpoint.empty() || options.out.empty())
     throw InputError("name a checkpoint, and a folder with --out; see dart-perturb --help");
-  if (!(options.sigma >= 0 && options.sigma <= 100))
+  if (std::isnan(options.sigma) || options.sigma < 0 || options.sigma > 100)
     throw InputError("--sigma {}: give 0 to 100", options.sigma);
   if (options.members < 1 || options.members > kMostMembers || options.first < 0 ||
       options.first > kMostMembers * kMostMembers)

@@ -42,23 +42,22 @@ std::optional<Contender> control_of(const Results& results, const Contender& ens
 void add_score_tables(const Results& results, const Group& group, Document& document) {
   for (const std::string variant : {"calibrated", "raw"}) {
     const auto plain = [&](const char* metric) { return Query{metric, kUndefined, variant}; };
-    Table table = score_table(
-        {"ensembles-" + variant, variant == "raw" ? "Raw ensembles" : "Calibrated ensembles",
-         variant == "raw"
-             ? "As the method gives them."
-             : fmt::format("Brier skill is at or below {:g} K, against the base "
-                           "rate. A spread-skill ratio (SSR) of 1 is right. "
-                           "CRPS, CRPSS and the cold tail are fair scores, which flatter a few members that "
-                           "were widened much: rank by Brier skill or the empirical CRPS.",
-                           results.verify.headline)},
-        group,
-        {{{"Brier skill", "brier_skill", 3, true}, results.at_headline("brier_skill", variant)},
-         {{"CRPS (K)", "crps", 2, true}, plain("crps")},
-         {{"Empirical CRPS (K)", "crps_empirical", 2, true}, plain("crps_empirical")},
-         {{"CRPSS", "crpss", 3, true}, plain("crpss")},
-         {{"Cold-tail CRPS (K)", "twcrps", 3, true}, results.at_headline("twcrps", variant)},
-         {{"SSR", "ssr", 2, true}, plain("ssr")},
-         {{"SSR of the scene mean", "ssr_mean", 2, true}, plain("ssr_mean")}});
+    Table table =
+        score_table({"ensembles-" + variant, variant == "raw" ? "Raw ensembles" : "Calibrated ensembles",
+                     variant == "raw" ? "As the method gives them."
+                                      : fmt::format("Brier skill is at or below {:g} K, against the base "
+                                                    "rate. A spread-skill ratio (SSR) of 1 is right. "
+                                                    "The empirical CRPS is that of the members as they "
+                                                    "stand, and the others allow for their small number.",
+                                                    results.verify.headline)},
+                    group,
+                    {{{"Brier skill", "brier_skill", 3, true}, results.at_headline("brier_skill", variant)},
+                     {{"CRPS (K)", "crps", 2, true}, plain("crps")},
+                     {{"Empirical CRPS (K)", "crps_empirical", 2, true}, plain("crps_empirical")},
+                     {{"CRPSS", "crpss", 3, true}, plain("crpss")},
+                     {{"Cold-tail CRPS (K)", "twcrps", 3, true}, results.at_headline("twcrps", variant)},
+                     {{"SSR", "ssr", 2, true}, plain("ssr")},
+                     {{"SSR of the scene mean", "ssr_mean", 2, true}, plain("ssr_mean")}});
     table.columns.push_back({"Members", "members", 0});
     for (size_t index = 0; index < group.size(); ++index)
       table.rows[index].emplace_back(Value{static_cast<double>(group[index]->members)});

@@ -39,6 +39,7 @@ std::string numbered(const std::string& name, size_t index) {
 Table skill_table(const Results& results, Table heading, Group group) {
   std::ranges::sort(group);  // the order of the ranking
   std::vector<ScoreColumn> columns;
+  columns.reserve(results.verify.thresholds.size());
   for (const double threshold_k : results.verify.thresholds)
     columns.push_back(
         {{fmt::format("CSI at {:g} K", threshold_k), fmt::format("csi_{:g}", threshold_k), 3, false, true},

@@ -43,7 +43,7 @@ catalog: {{path: catalog.nc}}
 era5: {{source: files, path: era5, margin: {}}}
 himawari: {{source: files, path: himawari, band: {}}}
 models:
-  dart-coarse: {{arch: dart, grid: coarse, learning_rate: 0.001, epochs: 8}}
+  dart-coarse: {{arch: dart, grid: coarse, epochs: 8}}
   dart-ensemble: {{from: dart-coarse, ensemble: noise}}
   mos: {{arch: mos}}
 forecast: {{source: files, path: nwp, gate: false}}

@@ -25,7 +25,9 @@ void score_lead(Stage& stage, const Calibration& calibration, const Shape& shape
     const Array observed = read_observed(scene);
     const Array raw = read_members(scenes[scene].prediction, members, shape);
     submit({scene, raw, observed, plain_rules}, plain_rules);
-    submit({scene, calibration.apply(raw), observed, rules}, rules);
+    Comparison calibrated(scene, calibration.apply(raw), observed, rules);
+    calibrated.allow_for(calibration.inflation);
+    submit(calibrated, rules);
   });
   add_pooled_rows(verification, {std::to_string(scenes.front().lead_hours), std::to_string(scenes.size())},
                   table);

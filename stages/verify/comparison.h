@@ -21,6 +21,15 @@ struct Comparison {
   std::vector<std::vector<float>> probabilities;  ///< likewise
   std::span<const float> climatology_crps;        ///< may be empty
 
+  /// A fair score credits the distances between members for the noise in their mean. Widening them about that
+  /// mean adds none, so the credit must shrink, or it would reward the widening. This is the factor on those
+  /// distances.
+  double pair_weight = 1;
+  void allow_for(const Inflation& inflation) {
+    pair_weight =
+        1 - (1 - std::min(1 / (inflation.pattern * inflation.pattern), 1.0)) / static_cast<double>(size());
+  }
+
   [[nodiscard]] size_t rows() const { return observed.shape[0]; }
   [[nodiscard]] size_t columns() const { return observed.shape[1]; }
   [[nodiscard]] size_t size() const { return members.shape[0]; }

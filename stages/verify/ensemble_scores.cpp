@@ -94,7 +94,7 @@ void evaluate_brier(Totals bins, double threshold_k, Scores& scores) {
 Family crps_family(const Scope& /*scope*/) {
   return {"crps", 5,
           [](const Comparison& scene, Sums sums) {
-            const Array scores = crps_maps(scene.members, scene.observed.values);
+            const Array scores = crps_maps(scene.members, scene.observed.values, {}, scene.pair_weight);
             sums[0] += present_sum(scores.plane(kFairCrps));
             sums[1] += present_count(scores.plane(kFairCrps));
             sums[4] += present_sum(scores.plane(kEmpiricalCrps));
@@ -115,7 +115,8 @@ Family tail_family(const Scope& scope) {
   const std::vector<double> thresholds = scope.settings.thresholds;
   return {"twcrps", thresholds.size() + 1,
           [=](const Comparison& scene, Sums sums) {
-            const Array scores = crps_maps(scene.members, scene.observed.values, thresholds);
+            const Array scores =
+                crps_maps(scene.members, scene.observed.values, thresholds, scene.pair_weight);
             for (size_t level = 0; level < thresholds.size(); ++level)
               sums[level] += present_sum(scores.plane(kFirstTail + level));
             sums.back() += present_count(scene.observed.values);

@@ -42,7 +42,7 @@ void add_energy(const Comparison& scene, Sums sums) {
       for (Eigen::Index one = 0; one < errors.cols(); ++one) {
         score += errors.col(one).norm() / count;
         for (Eigen::Index other = 0; other < one; ++other)
-          score -= (errors.col(one) - errors.col(other)).norm() / (count * (count - 1));
+          score -= scene.pair_weight * (errors.col(one) - errors.col(other)).norm() / (count * (count - 1));
       }
       // Distances are root mean squares, and a patch counts by its pixels.
       sums[0] += score * std::sqrt(errors.rows());

@@ -24,12 +24,12 @@ std::vector<Object> find_objects(std::span<const float> kelvin, const Comparison
         static_cast<char>((values[pixel] <= limit ? 1 : 0) & (std::isnan(observed[pixel]) ? 0 : 1));
   const std::vector<Run> runs = find_patches(cold, scene.columns());
   std::vector<Object> objects(runs.size());
-  for (size_t index = 0; index < runs.size(); ++index) {
-    Object& object = objects[runs[index].patch];
-    const auto length = static_cast<double>(runs[index].end - runs[index].begin);
+  for (const Run& run : runs) {
+    Object& object = objects[run.patch];
+    const auto length = static_cast<double>(run.end - run.begin);
     object.area += length;
-    object.row += length * static_cast<double>(runs[index].row);
-    object.column += length * static_cast<double>(runs[index].begin + runs[index].end - 1) / 2;
+    object.row += length * static_cast<double>(run.row);
+    object.column += length * static_cast<double>(run.begin + run.end - 1) / 2;
   }
   std::erase_if(objects, [&](const Object& object) { return object.area < least_area; });
   for (Object& object : objects)
@@ -40,7 +40,7 @@ std::vector<Object> find_objects(std::span<const float> kelvin, const Comparison
 
 double distance_to_nearest(const Object& from, const std::vector<Object>& objects) {
   double nearest = HUGE_VAL;
-  const auto search = [&](auto object, auto end) {
+  const auto search = [&](auto object, const auto& end) {
     for (; object != end && std::abs(object->row - from.row) < nearest; ++object)
       nearest = std::min(nearest, std::hypot(object->row - from.row, object->column - from.column));
   };

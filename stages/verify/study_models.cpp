@@ -61,13 +61,15 @@ void score_model(Stage& stage, const std::string& name, const Split& split, size
     if (members > 1 && choice.wants("crpss"))
       climatology_crps =
           crps_maps(climatological_ensemble(layout.samples(), shape, split.train, time), observed.values);
-    const auto submit_forecast = [&](Array forecast, const std::vector<EventRule>& its_rules) {
+    const auto submit_forecast = [&](Array forecast, const std::vector<EventRule>& its_rules,
+                                     const Inflation& inflation) {
       Comparison comparison(scene, std::move(forecast), observed, its_rules);
       if (!climatology_crps.values.empty()) comparison.climatology_crps = climatology_crps.plane(kFairCrps);
+      comparison.allow_for(inflation);
       submit(comparison, its_rules);
     };
-    submit_forecast(raw, plain_rules);
-    submit_forecast(calibration.apply(raw), rules);
+    submit_forecast(raw, plain_rules, {});
+    submit_forecast(calibration.apply(raw), rules, calibration.inflation);
     for (const Array* reference : {&climatology, &calibrated_climatology})
       submit({scene, *reference, observed}, {});
     if (rival) submit(rival_comparison(scene, observed, rival->probabilities(time), settings.thresholds), {});

@@ -108,32 +108,31 @@ def baselines(pool, folder):
     # A fifth of the trees, on fewer scenes, to keep the peer to a minute.
     few = ["--set", "split={val: 0.95, test: 0.01, gap_hours: 0}"]
     study.run("normalize", *few)
-    stamps = study.stamps("test")[:2]
-    for arch, settings, features, pixels, fit in [
-        (
-            "forest",
-            ", forest: {trees: 20}",
-            peer.forest_features,
-            500_000,
-            partial(peer.fit_forest, trees=20),
-        ),
-        ("svr", "", peer.plain_features, 5000, peer.Svr),
-    ]:
-        model = [*few, "--set", f"models={{m: {{arch: {arch}{settings}}}}}"]
-        predict, seconds = timed(lambda: fit(*peer.sample(study, features, pixels)))  # noqa: B023
-        print_row(f"Fit the {arch}", time_ours(study, "baseline", *model), "scikit-learn", seconds)
-        chosen = stamps if arch == "svr" else study.stamps("test")
-        scenes = (features(np.load(study.work / f"samples/{stamp}_predictor.npy")) for stamp in chosen)
-        _, seconds = timed(
-            lambda: (pool.map if arch == "svr" else lambda *work: list(map(*work)))(predict, scenes)
-        )  # noqa: B023
-        only = [f"--only={stamp}" for stamp in chosen]
-        print_row(
-            f"Forecast with the {arch}, {len(chosen)} scenes",
-            time_ours(study, "predict", *model, *only),
-            "scikit-learn",
-            seconds,
-        )
+    forest = [*few, "--set", "models={m: {arch: forest, forest: {trees: 20}}}"]
+    fit = partial(peer.fit_forest, trees=20)
+    sampled_method(
+        study, "forest", forest, peer.forest_features, 500_000, fit, 15, lambda *work: list(map(*work))
+    )
+    sampled_method(
+        study,
+        "SVR",
+        [*few, "--set", "models={m: {arch: svr}}"],
+        peer.plain_features,
+        5000,
+        peer.Svr,
+        2,
+        pool.map,
+    )
+
+
+def sampled_method(study, name, settings, features, pixels, fit, scenes, apply):
+    predict, seconds = timed(lambda: fit(*peer.sample(study, features, pixels)))
+    print_row(f"Fit the {name}", time_ours(study, "baseline", *settings), "scikit-learn", seconds)
+    stamps = study.stamps("test")[:scenes]
+    tables = (features(np.load(study.work / f"samples/{stamp}_predictor.npy")) for stamp in stamps)
+    _, seconds = timed(lambda: apply(predict, tables))
+    ours = time_ours(study, "predict", *settings, *(f"--only={stamp}" for stamp in stamps))
+    print_row(f"Forecast with the {name}, {scenes} scenes", ours, "scikit-learn", seconds)
 
 
 def perturb_with_numpy(study, pool, out):

@@ -8,9 +8,10 @@ import subprocess
 
 import pytest
 
-HOST = """<!DOCTYPE html><iframe src="{page}" style="width: {width}px; height: 800px; border: 0"></iframe><pre></pre>
-<script>onload = () => {{
-  const window = frames[0], document = window.document, all = (selector) => [...document.querySelectorAll(selector)];
+HOST = """<!DOCTYPE html><iframe src="{page}" style="width: {width}px; height: 800px; border: 0"></iframe>
+<pre></pre><script>onload = () => {{
+  const window = frames[0], document = window.document;
+  const all = (selector) => [...document.querySelectorAll(selector)];
   top.document.querySelector("pre").textContent = JSON.stringify((() => {{ {script} }})());
 }};</script>"""
 

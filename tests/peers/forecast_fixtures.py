@@ -78,7 +78,7 @@ def hindcasted(tmp_path_factory, ensembles):
 
 @pytest.fixture(scope="session")
 def detected(tmp_path_factory):
-    """A river; one too short; one too round; one too weak; one that passes by. The catalog has the first and the last."""
+    """A river, then one too short, round, weak or far. The catalog has the first and the last."""
     study = Study(tmp_path_factory.mktemp("detected"))
     axes = {
         "time": xr.date_range("2020-01-01", periods=5, freq="6h"),

@@ -91,7 +91,7 @@ def step_file(day, hour, model, lead, kind, step=0.5):
 
 
 class Mirror(ThreadingHTTPServer):
-    """Serves every run up to `newest`, which has only its first step. `fault` maps a request's number to a way to fail."""
+    """Serves runs up to `newest`, which has only its first step. `fault` says how each request fails."""
 
     making = threading.Lock()
 

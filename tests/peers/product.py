@@ -63,7 +63,7 @@ class Study:
         return np.array([[float(row[key] or "nan") for row in rows] for key in ("x", "value")])
 
     def operate(self, trained, model, **forecast):
-        """A forecaster's folder, with nothing of a trained study but its settings, models and calibrations."""
+        """A forecaster's folder, with only a trained study's settings, models and calibrations."""
         for folder in ("models", "ensembles", "calibration"):
             shutil.copytree(trained.work / folder, self.work / folder, dirs_exist_ok=True)
         settings = yaml.safe_load((trained.folder / "pipeline.yaml").read_text())

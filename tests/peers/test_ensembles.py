@@ -94,6 +94,8 @@ def test_calibration_repairs_too_little_spread_and_a_bias(study, ensembles):
     assert study.scores("scores/m/scores.csv")["ssr"] < 0.2
     calibrated = study.scores("scores/m/scores.csv", "calibrated")
     assert calibrated["ssr"] == pytest.approx(1, abs=0.06)
+    assert calibrated["crps"] == pytest.approx(6 / np.sqrt(np.pi), rel=0.03)  # a perfect forecast's
+    assert calibrated["crps"] == pytest.approx(calibrated["crps_empirical"], rel=0.005)
     assert calibrated["bias", 220] == pytest.approx(1, abs=0.1)
     rows = [
         row

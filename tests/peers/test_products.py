@@ -116,7 +116,8 @@ SLIDE = """const seen = [0, 1].map((step) => {
   const shown = all("section").filter((section) => section.offsetHeight > 0);
   return {count: shown.length, text: shown[0].innerText, maps: shown[0].querySelectorAll(".coast").length};
 });
-return {seen, overflow: document.documentElement.scrollWidth - window.innerWidth, bold: all("b").length, note: document.querySelector(".note").innerText};"""
+const overflow = document.documentElement.scrollWidth - window.innerWidth;
+return {seen, overflow, bold: all("b").length, note: document.querySelector(".note").innerText};"""
 
 
 @pytest.mark.parametrize("width", [360, 1400])

@@ -13,7 +13,7 @@ INSPECT = """return {
   scripts: all("script").length,
   note: document.querySelector(".note").innerText,
   verdict: document.querySelector(".verdict").innerText,
-  figures: Object.fromEntries(all("figure").map((f) => [f.id, f.querySelector("svg").getBoundingClientRect().width])),
+  figures: Object.fromEntries(all("figure").map((f) => [f.id, f.querySelector("svg").clientWidth])),
   coast: document.querySelector(".coast").getTotalLength(),
 }"""
 
