@@ -159,7 +159,8 @@ Setting addresses_setting(std::string key, std::vector<std::string>& field, std:
 Setting switch_setting(std::string key, std::optional<bool>& field, std::string help) {
   return {std::move(key), std::move(help), Json{{"enum", {true, false, "true", "false"}}},
           [&field](const Json& node) {
-            const std::string word = one_of(node, {"true", "false", "yes", "no", "on", "off"});
+            static const std::vector<std::string> kWords{"true", "false", "yes", "no", "on", "off"};
+            const std::string word = one_of(node, kWords);
             field = word == "true" || word == "yes" || word == "on";
           },
           [&field] { return field ? Json(*field) : Json(); }};
