@@ -71,11 +71,18 @@ Method svr_method(const ModelCard& card, Stored& stored) {
     constexpr double kLeastExponent = -60;  // subnormal numbers are slow
     const at::Tensor features = to_tensor(PixelFeatures(inputs, card).all(), at::kCPU);
     const at::Tensor squares = features.square().sum(1, true);
-    std::vector<at::Tensor> sums;
-    for (const at::Tensor& block :
-         at::cat({features, squares, at::ones_like(squares)}, 1).split(kPixelsAtOnce))
-      sums.push_back(at::mv(at::mm(block, exponents).clamp_min_(kLeastExponent).exp_(), weights));
-    return to_array(at::cat(sums).add_(intercept)).values;
+    const at::Tensor extended = at::cat({features, squares, at::ones_like(squares)}, 1);
+    // One buffer for all blocks: thousands of fresh ones would leave the heap in pieces.
+    const at::Tensor buffer = at::empty({kPixelsAtOnce, exponents.size(1)}, at::kFloat);
+    const at::Tensor sums = at::empty({features.size(0)}, at::kFloat);
+    for (int64_t first = 0; first < sums.size(0); first += kPixelsAtOnce) {
+      const int64_t count = std::min(kPixelsAtOnce, sums.size(0) - first);
+      at::Tensor kernel = buffer.narrow(0, 0, count);
+      at::Tensor part = sums.narrow(0, first, count);
+      at::mm_out(kernel, extended.narrow(0, first, count), exponents).clamp_min_(kLeastExponent).exp_();
+      at::mv_out(part, kernel, weights);
+    }
+    return to_array(sums.add_(intercept)).values;
   };
 }
 

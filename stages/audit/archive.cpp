@@ -38,9 +38,11 @@ std::string read_record(const fs::path& file, const Schemas& schemas, Record& re
 Archive::Archive(const fs::path& root, int threads) : layout_{root} {
   if (!fs::exists(layout_.records()))
     throw InputError("{} is not a work folder, or nothing has run in it: it has no records", root);
-  for (const StageFolder& stage : kStages) {
-    for (const std::string& label : labels_under(fs::path("records") / stage.stage)) {
-      if (label.ends_with(".json")) records_.push_back({.label = label, .stage = std::string(stage.stage)});
+  std::vector<std::string> stages{"nwp", "export"};  // in a forecast run's folder
+  for (const StageFolder& stage : kStages) stages.emplace_back(stage.stage);
+  for (const std::string& stage : stages) {
+    for (const std::string& label : labels_under(fs::path("records") / stage)) {
+      if (label.ends_with(".json")) records_.push_back({.label = label, .stage = stage});
     }
   }
   const Schemas schemas;

@@ -22,7 +22,9 @@ struct SlurmJob {
   int most_at_once = 0;  ///< 0 for no limit
 
   [[nodiscard]] bool is_array() const { return !tasks.contains(-1); }
-  [[nodiscard]] bool per_model() const { return find_stage(stage)->per_model; }
+  [[nodiscard]] bool per_model() const {
+    return find_stage(stage) != nullptr && find_stage(stage)->per_model;
+  }
 };
 
 /// Groups the targets that have work to do.

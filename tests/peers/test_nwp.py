@@ -21,7 +21,10 @@ def test_an_ensemble_run_arrives_by_ranges_under_faults(forecasted):
         nodes = fields.w500[0].sel(latitude=[22.5, 22], longitude=[89.5, 90])
         expected = [open_data.field("w", 500, 12, member, [22.5, 22], [89.5, 90]) for member in range(3)]
         np.testing.assert_allclose(nodes, expected, atol=1e-4)
-    assert "no faults" in forecasted.run("audit", "--set", f"workdir={forecasted.run_folder}")
+    files = [
+        path for path in forecasted.run_folder.rglob("*.*") if not {"records", "cache"} & set(path.parts)
+    ]
+    assert f"Checked {len(files)} artifacts" in forecasted.run("audit", "--workdir", forecasted.run_folder)
 
 
 def test_latest_is_the_newest_whole_run_and_old_runs_are_pruned(study, ensembles):
