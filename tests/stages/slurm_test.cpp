@@ -160,7 +160,7 @@ TEST_CASE_METHOD(Sandbox,
 
 TEST_CASE_METHOD(WithSlurm, "A forecast is one Slurm job") {
   synthesize();
-  variables["DART_SET"] = "forecast.path=nwp\nforecast.gate=no";
+  variables["DART_SET"] = "forecast.source=files\nforecast.path=archive/nwp\nforecast.gate=no";
   must({"dart-run", "calibrate"});
   REQUIRE(inside({"dart-run", "forecast", "--slurm"}) == 0);
   drain();
