@@ -53,7 +53,7 @@ Chart performance_diagram(const Results& results) {
       guide.points.push_back({success, 1 / (1 / csi + 1 - 1 / success)});
     }
   }
-  for (const double bias : {0.5, 1.0, 2.0})
+  for (const double bias : {0.4, 1.0, 2.5})  // A bias of 0.5 would end on the label of CSI 0.5.
     chart.traces.push_back(
         {fmt::format("bias {}", bias), kGuide, -1, {{0, 0}, {std::min(1.0, 1 / bias), std::min(1.0, bias)}}});
   add_scatter(results, chart, [&](const Contender& one, const std::string& variant) {
