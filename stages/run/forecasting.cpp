@@ -15,16 +15,25 @@ std::string lines_of(const std::set<Time>& times) {
   return text;
 }
 
+std::set<Time> listed_hindcast_runs(const Study& study) {
+  const fs::path list = Layout{study.workdir}.hindcast_runs(study.forecast.name());
+  const std::string text = fs::exists(list) ? read_file(list) : "";
+  std::set<Time> starts;
+  for (const std::string_view line : split(text, "\n")) {
+    if (!line.empty()) starts.insert(parse_time(line));
+  }
+  return starts;
+}
+
 /// A hindcast's runs stay, since its calibration rests on them.
 void prune_old_runs(const Study& study, Time current) {
   const Layout layout{study.workdir};
-  const fs::path list = layout.hindcast_runs(study.forecast.name());
-  const std::string hindcast = fs::exists(list) ? read_file(list) : "";
+  const std::set<Time> hindcast = listed_hindcast_runs(study);
   std::set<Time, std::greater<>> starts;
   for (const auto& entry : fs::directory_iterator(layout.forecasts())) {
     const auto start = try_parse_time(entry.path().filename().string().substr(0, stamp(current).size()));
     if (start && entry.path() == ForecastRun::folder_of(study, start->time) &&
-        hindcast.find(iso(start->time)) == std::string::npos)
+        !hindcast.contains(start->time))
       starts.insert(start->time);
   }
   for (int whole = 0; const Time start : starts) {
@@ -71,10 +80,7 @@ void run_hindcast(Stage& stage, const std::string& range) {
   const Layout layout = stage.layout();
   const fs::path list = layout.hindcast_runs(study.forecast.name());
   std::set<Time> starts = parse_range(range, study.forecast.hindcast_every_hours);
-  const std::string earlier = fs::exists(list) ? read_file(list) : "";
-  for (const std::string_view line : split(earlier, "\n")) {
-    if (!line.empty()) starts.insert(parse_time(line));
-  }
+  starts.merge(listed_hindcast_runs(study));
   grids_for_forecast(stage, stage.models());
   for (const std::string& name : stage.models()) refuse_learnt_time(stage, name, *starts.begin());
   if (stage.arguments().dry_run) {
