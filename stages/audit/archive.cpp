@@ -35,6 +35,14 @@ std::string read_record(const fs::path& file, const Schemas& schemas, Record& re
 
 }  // namespace
 
+std::vector<StageFolder> stage_folders() {
+  std::vector<StageFolder> folders;
+  for (const StageFolder& stage : kStages) {
+    if (std::ranges::count(folders, stage.folder, &StageFolder::folder) == 0) folders.push_back(stage);
+  }
+  return folders;
+}
+
 Archive::Archive(const fs::path& root, int threads) : layout_{root} {
   if (!fs::exists(layout_.records()))
     throw InputError("{} is not a work folder, or nothing has run in it: it has no records", root);

@@ -58,4 +58,7 @@ struct Findings {
   bool sound = true;
 };
 
+/// Each folder once, in order. One that two stages share goes by the first.
+std::vector<StageFolder> stage_folders();
+
 }  // namespace dart

@@ -139,10 +139,8 @@ class Check {
         if (found != target && !pruned) fault(label, "it is not the link to " + target.string());
       }
     }
-    std::set<std::string_view> folders;
-    for (const StageFolder& stage : kStages) folders.insert(stage.folder);
-    for (const std::string_view folder : folders) {
-      for (const std::string& label : archive_.labels_under(folder)) {
+    for (const StageFolder& stage : stage_folders()) {
+      for (const std::string& label : archive_.labels_under(stage.folder)) {
         if (links.contains(label) || archive_.maker_of(label).first != nullptr) continue;
         if (schemas_.kind_of(label).empty() && !label.starts_with("dataset/")) {
           strays_.push_back(label);

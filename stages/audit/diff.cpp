@@ -48,7 +48,7 @@ Json compare_label(const Archive& first, const Archive& second, const std::strin
 
 Findings diff(const Archive& first, const Archive& second, int threads) {
   size_t same = 0;
-  for (const StageFolder& stage : kStages) {
+  for (const StageFolder& stage : stage_folders()) {
     std::set<std::string> both;
     for (const Archive* archive : {&first, &second}) {
       for (const std::string& label : archive->labels_under(stage.folder)) {
