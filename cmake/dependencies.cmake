@@ -52,7 +52,9 @@ if(DART_TORCH)
   dart_find(torch ATen/ATen.h torch_cpu)
   get_filename_component(torch_folder "${torch_LIBRARY}" DIRECTORY)
   target_include_directories(ext::torch INTERFACE "${torch_INCLUDE}/torch/csrc/api/include")
-  target_link_libraries(ext::torch INTERFACE "${torch_folder}/libc10.so")
+  # at::parallel_for is in a header, and without OpenMP runs on one thread.
+  find_package(OpenMP REQUIRED)
+  target_link_libraries(ext::torch INTERFACE "${torch_folder}/libc10.so" OpenMP::OpenMP_CXX)
   if(EXISTS "${torch_folder}/libtorch_cuda.so")
     # Nothing calls this library by name: loading it is what registers the CUDA kernels.
     target_link_libraries(ext::torch INTERFACE

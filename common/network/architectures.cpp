@@ -1,6 +1,5 @@
 #include "common/network/architectures.h"
 
-#include <ATen/ops/cat.h>
 #include <ATen/ops/max_pool2d.h>
 
 #include <algorithm>
@@ -43,10 +42,6 @@ at::Tensor attention(Layers& layers, const std::string& name, const at::Tensor& 
   return map.mul(layers.conv(name + ".position", map, 1, 7).sigmoid_());
 }
 
-at::Tensor rejoin(Layers& layers, size_t level, const at::Tensor& map, const at::Tensor& skip) {
-  return at::cat({resized(layers.upsample(numbered("decoder.up", level), map, skip.size(1)), skip), skip}, 1);
-}
-
 at::Tensor head(Layers& layers, const at::Tensor& map) {
   return layers.conv("decoder.head.1",
                      conv_norm_relu(layers, "decoder.head.0", map, std::max<int64_t>(map.size(1) / 2, 1)), 1,
@@ -64,8 +59,8 @@ at::Tensor run_unet(Layers& layers, at::Tensor map, int64_t width, size_t levels
   skips.back() = layers.disturbed(1, skips.back());
   for (size_t level = 0; level <= levels; ++level) {
     const at::Tensor& skip = skips[levels - level];
-    map = double_block(layers, numbered("decoder.block", level), rejoin(layers, level, map, skip),
-                       skip.size(1));
+    map = double_block(layers, numbered("decoder.block", level),
+                       layers.rejoin(numbered("decoder.up", level), map, skip), skip.size(1));
   }
   return head(layers, map);
 }
@@ -82,7 +77,8 @@ at::Tensor run_resnet_unet(Layers& layers, const at::Tensor& inputs, int64_t wid
   skips[levels - 1] = layers.disturbed(1, skips[levels - 1]);
   for (size_t level = 0; level < levels; ++level) {
     const at::Tensor& skip = skips[levels - 1 - level];
-    map = identity_blocks(layers, numbered("decoder.block", level), rejoin(layers, level, map, skip), 2);
+    map = identity_blocks(layers, numbered("decoder.block", level),
+                          layers.rejoin(numbered("decoder.up", level), map, skip), 2);
     map = layers.conv(numbered("decoder.halve", level), map, skip.size(1), 1);
   }
   return head(layers, map);

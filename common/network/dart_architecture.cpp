@@ -31,8 +31,8 @@ at::Tensor decoder(Layers& layers, const std::string& name, at::Tensor map,
   for (size_t level = 0; level < skips.size(); ++level) {
     const at::Tensor& skip = skips[skips.size() - 1 - level];
     const std::string number = std::to_string(level);
-    map = resized(layers.upsample(name + ".up." + number, map, skip.size(1)), skip);
-    map = residual_block(layers, name + ".block." + number, at::cat({map, skip}, 1), skip.size(1));
+    map = layers.rejoin(name + ".up." + number, map, skip);
+    map = residual_block(layers, name + ".block." + number, map, skip.size(1));
     if (level + 1 == gated_level) map = gate(layers, name + ".gate", map);
   }
   return layers.conv(name + ".head", map, 1, 1);

@@ -1,6 +1,7 @@
 #include "common/network/layers.h"
 
 #include <ATen/ops/batch_norm.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/conv2d.h>
 #include <ATen/ops/conv_transpose2d.h>
 #include <ATen/ops/empty.h>
@@ -10,16 +11,12 @@
 #include <cmath>
 
 #include "common/core/random.h"
+#include "common/kernels/pointwise.h"
+#include "common/kernels/rejoin.h"
+#include "common/kernels/winograd.h"
 #include "common/network/texture.h"
 
 namespace dart {
-namespace {
-
-// Of batch normalisation.
-constexpr double kMomentum = 0.1;
-constexpr double kEpsilon = 1e-5;
-
-}  // namespace
 
 int64_t Weights::parameter_count() const {
   int64_t count = 0;
@@ -50,29 +47,52 @@ const at::Tensor& Layers::filled(Tensors& among, const std::string& name, int64_
   return mode_ == Mode::kCreate ? among[name] = at::full({size}, value, at::kFloat) : among.at(name);
 }
 
-at::Tensor Layers::conv(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel,
-                        ConvOptions options) {
-  const int64_t fan_in = input.size(1) * kernel * kernel;
-  const at::Tensor& weight = drawn(name + ".weight", {channels, input.size(1), kernel, kernel}, fan_in);
-  const at::Tensor bias = options.bias ? drawn(name + ".bias", {channels}, fan_in) : at::Tensor();
-  const at::Tensor map = kernel == 3 && options.stride == 1 && suits_winograd(input, channels, true)
-                             ? winograd_conv(input, weight, bias)
-                             : at::conv2d(input, weight, bias, options.stride, kernel / 2);
+std::pair<at::Tensor, at::Tensor> Layers::kernels(const std::string& name, at::IntArrayRef shape,
+                                                  int64_t channels, bool has_bias) {
+  const int64_t fan_in = shape[1] * shape[2] * shape[3];
+  return {drawn(name + ".weight", shape, fan_in),
+          has_bias ? drawn(name + ".bias", {channels}, fan_in) : at::Tensor()};
+}
+
+Normalisation Layers::normalisation(const std::string& name, int64_t channels) {
+  return {filled(weights_.parameters, name + ".weight", channels, 1),
+          filled(weights_.parameters, name + ".bias", channels, 0),
+          filled(weights_.buffers, name + ".running_mean", channels, 0),
+          filled(weights_.buffers, name + ".running_var", channels, 1)};
+}
+
+at::Tensor Layers::convolve(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
+                            int64_t stride) {
+  const int64_t kernel = weight.size(2);
+  at::Tensor map;
+  if (mode_ == Mode::kCreate) {  // only the shape matters
+    map = input.new_zeros(
+        {1, weight.size(0), (input.size(2) - 1) / stride + 1, (input.size(3) - 1) / stride + 1});
+  } else if (kernel == 1 && stride == 1 && suits_kernels(input)) {
+    map = pointwise(input, weight.flatten(1).t(), bias);
+  } else if (kernel == 3 && stride == 1 && suits_winograd(input, weight.size(0), true)) {
+    map = winograd_conv(input, weight, bias);
+  } else {
+    map = at::conv2d(input, weight, bias, stride, kernel / 2);
+  }
   return marks_.defined() ? map.add(std::exchange(marks_, at::Tensor())) : map;
 }
 
-const Weights::Folded& Layers::folded(const std::string& conv_name, const std::string& norm_name,
+at::Tensor Layers::conv(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel,
+                        ConvOptions options) {
+  const auto [weight, bias] =
+      kernels(name, {channels, input.size(1), kernel, kernel}, channels, options.bias);
+  return convolve(input, weight, bias, options.stride);
+}
+
+const Weights::Folded& Layers::folded(const std::string& conv_name, const Normalisation& norm,
                                       bool by_winograd) {
   const std::scoped_lock lock(weights_.folding);
   Weights::Folded& made = weights_.folded[conv_name];
   if (made.weight.defined()) return made;
   const Tensors& parameters = weights_.parameters;
-  const at::Tensor gain = weights_.buffers.at(norm_name + ".running_var")
-                              .add(kEpsilon)
-                              .rsqrt_()
-                              .mul_(parameters.at(norm_name + ".weight"));
-  made.bias =
-      parameters.at(norm_name + ".bias").addcmul(gain, weights_.buffers.at(norm_name + ".running_mean"), -1);
+  const at::Tensor gain = norm.running_variance.add(Normalisation::kEpsilon).rsqrt_().mul_(norm.gain);
+  made.bias = norm.shift.addcmul(gain, norm.running_mean, -1);
   if (parameters.contains(conv_name + ".bias")) made.bias.addcmul_(gain, parameters.at(conv_name + ".bias"));
   made.weight = parameters.at(conv_name + ".weight").mul(gain.view({-1, 1, 1, 1}));
   if (by_winograd) made.weight = winograd_kernels(made.weight);
@@ -82,14 +102,21 @@ const Weights::Folded& Layers::folded(const std::string& conv_name, const std::s
 at::Tensor Layers::conv_norm(const std::string& conv_name, const std::string& norm_name,
                              const at::Tensor& input, int64_t channels, int64_t kernel, const Ending& ending,
                              ConvOptions options) {
+  const auto [weight, bias] =
+      kernels(conv_name, {channels, input.size(1), kernel, kernel}, channels, options.bias);
+  const Normalisation norm = normalisation(norm_name, channels);
+  if (mode_ == Mode::kTrain && suits_kernels(input))
+    return normalised_batch(convolve(input, weight, {}, options.stride), bias, norm, ending);
   at::Tensor map;
   if (mode_ == Mode::kFrozen) {
     const bool by_winograd = kernel == 3 && options.stride == 1 && suits_winograd(input, channels, false);
-    const auto& [weight, bias] = folded(conv_name, norm_name, by_winograd);
-    if (by_winograd) return winograd_infer(input, weight, bias, ending);
-    map = at::conv2d(input, weight, bias, options.stride, kernel / 2);
+    const Weights::Folded& both = folded(conv_name, norm, by_winograd);
+    if (by_winograd) return winograd_infer(input, both.weight, both.bias, ending);
+    map = convolve(input, both.weight, both.bias, options.stride);
   } else {
-    map = batch_norm(norm_name, conv(conv_name, input, channels, kernel, options));
+    map = at::batch_norm(convolve(input, weight, bias, options.stride), norm.gain, norm.shift,
+                         norm.running_mean, norm.running_variance, mode_ == Mode::kTrain,
+                         Normalisation::kMomentum, Normalisation::kEpsilon, true);
   }
   if (ending.added.defined()) map.add_(ending.added);
   return ending.relu ? map.relu_() : map;
@@ -97,19 +124,15 @@ at::Tensor Layers::conv_norm(const std::string& conv_name, const std::string& no
 
 at::Tensor Layers::upsample(const std::string& name, const at::Tensor& input, int64_t channels,
                             int64_t kernel) {
-  const int64_t fan_in = channels * kernel * kernel;
-  return at::conv_transpose2d(input,
-                              drawn(name + ".weight", {input.size(1), channels, kernel, kernel}, fan_in),
-                              drawn(name + ".bias", {channels}, fan_in), 2, kernel / 2 - 1);
+  const auto [weight, bias] = kernels(name, {input.size(1), channels, kernel, kernel}, channels, true);
+  return at::conv_transpose2d(input, weight, bias, 2, kernel / 2 - 1);
 }
 
-at::Tensor Layers::batch_norm(const std::string& name, const at::Tensor& input) {
-  const int64_t channels = input.size(1);
-  return at::batch_norm(input, filled(weights_.parameters, name + ".weight", channels, 1),
-                        filled(weights_.parameters, name + ".bias", channels, 0),
-                        filled(weights_.buffers, name + ".running_mean", channels, 0),
-                        filled(weights_.buffers, name + ".running_var", channels, 1), mode_ == Mode::kTrain,
-                        kMomentum, kEpsilon, true);
+at::Tensor Layers::rejoin(const std::string& name, const at::Tensor& input, const at::Tensor& skip) {
+  const int64_t channels = skip.size(1);
+  if (!suits_kernels(input)) return at::cat({resized(upsample(name, input, channels, 2), skip), skip}, 1);
+  const auto [weight, bias] = kernels(name, {input.size(1), channels, 2, 2}, channels, true);
+  return rejoined(pointwise(input, weight.permute({0, 2, 3, 1}).flatten(1), bias.repeat(4)), skip);
 }
 
 at::Tensor Layers::disturbed(int level, const at::Tensor& map) const {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "common/kernels/batch_norm.h"
 #include "common/network/tensors.h"
-#include "common/network/winograd.h"
 
 namespace dart {
 
@@ -45,7 +45,7 @@ struct ConvOptions {
 /// input, it also defines the weights. Maps are (N, C, H, W).
 class Layers {
  public:
-  /// kFrozen is kInfer on the CPU, for weights that stay as they are and inputs of one shape.
+  /// kFrozen is kInfer on the CPU, for weights that stay as they are and maps of one size.
   enum class Mode : char { kCreate, kTrain, kInfer, kFrozen };
 
   /// With kCreate, `seed` decides the first weights, which are drawn as PyTorch's defaults are.
@@ -60,7 +60,10 @@ class Layers {
                   ConvOptions options = {});
 
   /// A transposed convolution that doubles the size.
-  at::Tensor upsample(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel = 2);
+  at::Tensor upsample(const std::string& name, const at::Tensor& input, int64_t channels, int64_t kernel);
+
+  /// Upsamples to as many channels as `skip` has, resizes to its size, and puts it behind.
+  at::Tensor rejoin(const std::string& name, const at::Tensor& input, const at::Tensor& skip);
 
   /// A convolution, batch normalisation and then the ending.
   at::Tensor conv_norm(const std::string& conv_name, const std::string& norm_name, const at::Tensor& input,
@@ -70,8 +73,14 @@ class Layers {
   [[nodiscard]] at::Tensor disturbed(int level, const at::Tensor& map) const;
 
  private:
-  at::Tensor batch_norm(const std::string& name, const at::Tensor& input);
-  const Weights::Folded& folded(const std::string& conv_name, const std::string& norm_name, bool by_winograd);
+  Normalisation normalisation(const std::string& name, int64_t channels);
+  at::Tensor convolve(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
+                      int64_t stride);
+
+  /// A convolution's weight, and its bias if it has one.
+  std::pair<at::Tensor, at::Tensor> kernels(const std::string& name, at::IntArrayRef shape, int64_t channels,
+                                            bool has_bias);
+  const Weights::Folded& folded(const std::string& conv_name, const Normalisation& norm, bool by_winograd);
 
   /// Created uniform within 1 / sqrt(fan_in).
   const at::Tensor& drawn(const std::string& name, at::IntArrayRef shape, int64_t fan_in);

@@ -78,9 +78,7 @@ at::Tensor Model::parts(const at::Tensor& coarse, Layers::Mode mode, const Chanc
 
 at::Tensor Model::kelvin(const at::Tensor& coarse, const Chance& chance) {
   const at::NoGradGuard no_gradients;
-  at::Tensor kelvin =
-      parts(coarse, compute_.device.is_cpu() ? Layers::Mode::kFrozen : Layers::Mode::kInfer, chance)
-          .mul_(card_.target_std);
+  at::Tensor kelvin = parts(coarse, resting_mode(), chance).mul_(card_.target_std);
   kelvin.select(1, 0).add_(card_.target_mean);
   return kelvin;
 }

@@ -29,6 +29,11 @@ class Model {
   /// Those parts in kelvin. Safe from any thread.
   at::Tensor kelvin(const at::Tensor& coarse, const Chance& chance = {});
 
+  /// The quickest way outside training.
+  [[nodiscard]] Layers::Mode resting_mode() const {
+    return compute_.device.is_cpu() && !compute_.bfloat16 ? Layers::Mode::kFrozen : Layers::Mode::kInfer;
+  }
+
   [[nodiscard]] const ModelCard& card() const { return card_; }
   [[nodiscard]] const Compute& compute() const { return compute_; }
   [[nodiscard]] Weights& weights() { return weights_; }

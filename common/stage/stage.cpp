@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <set>
 
@@ -282,7 +284,9 @@ int run_stage(const Program& program, int argc, const char* const* argv,
     stage.fail(error);
   }
   stage.finish();
-  return stage.status();
+  // Every file is closed by now, and LibTorch's static destructors would take longer than a small stage.
+  std::fflush(nullptr);
+  std::_Exit(stage.status());
 }
 
 }  // namespace dart

@@ -1,35 +1,67 @@
 #include "stages/train/loss.h"
 
+#include <ATen/ops/addcmul.h>
 #include <ATen/ops/conv2d.h>
+#include <ATen/ops/empty_like.h>
+#include <ATen/ops/le.h>
 #include <ATen/ops/tensor.h>
 
+#include <cmath>
 #include <map>
+
+#include "common/kernels/differentiable.h"
 
 namespace dart {
 namespace {
 
-/// Each pixel's weight: `scale` times that of its tier, if the loss has tiers.
-at::Tensor tier_weights(const at::Tensor& kelvin, const ModelSettings& settings, double scale) {
-  const at::Tensor weights = kelvin.new_full(kelvin.sizes(), scale);
-  // Warmest first, so that a pixel ends with the weight of its coldest tier.
+/// 1 where kelvin <= limit, else 0. As floats, since LibTorch's kernels on booleans are not vectorised.
+at::Tensor at_most(const at::Tensor& kelvin, double limit_k) {
+  at::Tensor mask = at::empty_like(kelvin);
+  return at::le_out(mask, kelvin, limit_k);
+}
+
+/// Each pixel's weight: that of its coldest tier, if the loss has tiers, or else 1, and 0 where it is
+/// missing.
+at::Tensor tier_weights(const at::Tensor& kelvin, const at::Tensor& present, const ModelSettings& settings) {
   std::map<double, double, std::greater<>> tiers;
   for (size_t tier = 0; settings.has_tiers() && tier < settings.tiers_k.size(); ++tier)
     tiers[settings.tiers_k[tier]] = settings.tier_weights[tier];
-  for (const auto& [limit_k, weight] : tiers) weights.masked_fill_(kelvin.le(limit_k), scale * weight);
+  at::Tensor weights = present;
+  for (double warmer = 1; const auto& [limit_k, weight] : tiers)
+    weights = weights.add(at_most(kelvin, limit_k), weight - std::exchange(warmer, weight));
   return weights;
 }
 
-at::Tensor decomposed_errors(const at::Tensor& parts, const at::Tensor& kelvin, const ModelSettings& settings,
-                             const ModelCard& card) {
-  const at::Tensor background = kelvin.clamp_min(settings.background_k);
-  const std::vector<at::Tensor> predicted = parts.unbind(1);
-  const at::Tensor background_error =
-      predicted[0].sub(background.sub(card.target_mean).div_(card.target_std));
-  const at::Tensor extreme_error = predicted[1].sub(kelvin.sub(background).div_(card.target_std));
-  return extreme_error.square()
-      .mul(tier_weights(kelvin, settings, settings.beta))
-      .add(background_error.square(), settings.background_weight)
-      .add(background_error.add(extreme_error).square(), settings.sum_weight);
+/// The weighted squared errors of one part, or of DART's two and their sum. Autograd would take three times
+/// as many passes over the pixels for their gradient.
+at::Tensor summed_squares(const at::Tensor& parts, const at::Tensor& truth, const at::Tensor& present,
+                          const at::Tensor& weights, const ModelSettings& settings, const ModelCard& card) {
+  const at::Tensor forecast = parts.detach();
+  const auto error_of = [&](const at::Tensor& part, const at::Tensor& kelvin) {
+    return part.sub(kelvin, 1 / card.target_std).add_(card.target_mean / card.target_std);
+  };
+
+  at::Tensor half_slopes;
+  at::Tensor sum;
+  if (parts.size(1) == 1) {
+    const at::Tensor error = error_of(forecast, truth.unsqueeze(1));
+    half_slopes = error.mul(weights.unsqueeze(1));
+    sum = error.mul_(half_slopes).sum();
+  } else {
+    half_slopes = at::empty_like(forecast);
+    at::Tensor background_slope = half_slopes.select(1, 0);
+    at::Tensor extreme_slope = half_slopes.select(1, 1);
+    const at::Tensor background = error_of(forecast.select(1, 0), truth.clamp_min(settings.background_k));
+    const at::Tensor whole = error_of(forecast.select(1, 0), truth).add_(forecast.select(1, 1));
+    const at::Tensor extreme = whole.sub(background);
+    whole.mul_(present).mul_(settings.sum_weight);
+    at::addcmul_out(background_slope, whole, background, present, settings.background_weight);
+    at::addcmul_out(extreme_slope, whole, extreme, weights, settings.beta);
+    sum = background.mul_(background_slope).addcmul_(extreme, extreme_slope).sum();
+  }
+  return differentiable(sum, {parts}, [half_slopes](const at::Tensor& gradient) {
+    return std::vector{half_slopes.mul_(gradient.mul(2))};
+  });
 }
 
 /// Maps (1, N, H, W) through a kernel, padded with zeros. Scenes stand as channels, which the depthwise
@@ -118,20 +150,16 @@ at::Tensor summed_crps(const at::Tensor& members, const at::Tensor& truth, const
 
 LossSums loss_of(const at::Tensor& parts, const at::Tensor& kelvin, const ModelSettings& settings,
                  const ModelCard& card) {
-  const at::Tensor present = kelvin.eq(kelvin).to(at::kFloat);
+  const at::Tensor present = at_most(kelvin, INFINITY);
   const at::Tensor truth = kelvin.nan_to_num(card.target_mean);
   const auto normalised = [&] { return truth.sub(card.target_mean).div_(card.target_std); };
   if (card.probabilistic)
     return {summed_crps(parts.squeeze(1).unflatten(0, {2, -1}), normalised(), present), present.sum()};
-  at::Tensor errors;
-  if (settings.loss == "structural") {
-    errors = structural_errors(parts.sum(1).mul(present), normalised(), settings);
-  } else if (parts.size(1) == 2) {
-    errors = decomposed_errors(parts, truth, settings, card);
-  } else {
-    errors = parts.squeeze(1).sub(normalised()).square().mul(tier_weights(truth, settings, 1));
-  }
-  return {errors.mul(present).sum(), present.sum()};
+  if (settings.loss == "structural")
+    return {structural_errors(parts.sum(1).mul(present), normalised(), settings).mul(present).sum(),
+            present.sum()};
+  return {summed_squares(parts, truth, present, tier_weights(kelvin, present, settings), settings, card),
+          present.sum()};
 }
 
 }  // namespace dart

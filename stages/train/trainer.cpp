@@ -160,10 +160,11 @@ double Trainer::validate(const Examples& val) {
   const at::NoGradGuard no_gradients;
   const at::Tensor zero = at::zeros({}, loss_sum_.options().dtype(at::kDouble));
   const LossSums total{zero.clone(), zero.clone()};
+  judged().weights().folded.clear();
   for (uint64_t key = 0; const at::Tensor& samples : val.batches(val.all(), settings_.batch_size)) {
     const Batch batch = val.batch(samples);
     const LossSums sums =
-        loss_of(parts(batch.coarse, Layers::Mode::kInfer, key++), batch.kelvin, settings_, model_.card());
+        loss_of(parts(batch.coarse, model_.resting_mode(), key++), batch.kelvin, settings_, model_.card());
     total.weighted_errors.add_(sums.weighted_errors);
     total.pixels.add_(sums.pixels);
   }

@@ -9,14 +9,15 @@ from unets_torch import NETWORKS, structural_loss
 
 
 @pytest.mark.parametrize(
-    ("grid", "loss", "beta", "parameters"),
+    ("grid", "loss", "beta", "width", "batch", "parameters"),
     [
-        ("target", "tiered", 1.2, 11_348_530),
-        ("coarse", "tiered", 1.2, 680_390),
-        ("coarse", "mse", 2, 680_390),
+        ("target", "tiered", 1.2, 32, 2, 11_348_530),
+        ("coarse", "tiered", 1.2, 32, 8, 680_390),
+        ("coarse", "mse", 2, 32, 2, 680_390),
+        ("coarse", "tiered", 1.2, 12, 3, 96_915),  # channels that fill no vector
     ],
 )
-def test_one_step_agrees_with_pytorch(finished, study, grid, loss, beta, parameters):
+def test_one_step_agrees_with_pytorch(finished, study, grid, loss, beta, width, batch, parameters):
     study.share_data(finished)
     holed = study.work / f"samples/{study.stamps('train')[0]}_target.npy"
     kelvin = np.load(holed)
@@ -24,7 +25,16 @@ def test_one_step_agrees_with_pytorch(finished, study, grid, loss, beta, paramet
     np.save(holed, kelvin)
     study.configure(
         device="cpu",
-        models={"m": {"grid": grid, "loss": loss, "beta": beta, "batch_size": 2, "learning_rate": 1e-4}},
+        models={
+            "m": {
+                "grid": grid,
+                "loss": loss,
+                "beta": beta,
+                "width": width,
+                "batch_size": batch,
+                "learning_rate": 1e-4,
+            }
+        },
     )
     study.run("train", "--probe", "probe.safetensors")
     probe, card = read_probe(study.folder / "probe.safetensors")

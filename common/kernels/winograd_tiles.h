@@ -2,8 +2,11 @@
 
 #include <cstdint>
 
-// The transforms of single tiles. Maps are (N, H, W, C), with C a multiple of 8.
+// The transforms of single tiles. Maps are (N, H, W, C), with C a multiple of kLanes.
 namespace dart {
+
+constexpr int64_t kLanes = 8;
+constexpr int64_t kPoints = 36;  ///< of a transformed tile
 
 struct Tiling {
   int64_t scenes;
@@ -15,11 +18,12 @@ struct Tiling {
   [[nodiscard]] int64_t count() const { return scenes * down() * across(); }
 };
 
-/// Some consecutive tiles, transformed: (36, count, channels).
+/// Some consecutive tiles, transformed: (count, 36, channels).
 struct TileBlock {
   int64_t first;
   int64_t count;
   int64_t channels;
+  int64_t stride;  ///< between tiles
   float* values;
 };
 

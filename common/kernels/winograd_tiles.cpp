@@ -1,14 +1,14 @@
-#include "common/network/winograd_tiles.h"
+#include "common/kernels/winograd_tiles.h"
 
 #include <array>
 #include <cstring>
+#include <vector>
 
 #include "common/core/vectorised.h"
 
 namespace dart {
 namespace {
 
-constexpr int64_t kLanes = 8;
 using Lanes = float __attribute__((vector_size(kLanes * sizeof(float))));
 
 template <size_t count>
@@ -83,18 +83,18 @@ template <size_t from, size_t to, auto step, class Load, class Store>
 template <size_t side, auto step>
 [[gnu::always_inline]] inline void spread_block(const Tiling& tiling, const float* maps,
                                                 const TileBlock block) {
+  const std::vector<float> outside(block.channels);
   for (int64_t tile = 0; tile < block.count; ++tile) {
-    const auto pixels = pixels_of<side>(tiling, block.first + tile);
+    std::array<const float*, side * side> pixels;
+    for (size_t place = 0; const int64_t pixel : pixels_of<side>(tiling, block.first + tile))
+      pixels[place++] = pixel < 0 ? outside.data() : maps + pixel * block.channels;
+    float* points = block.values + tile * block.stride;
     for (int64_t channel = 0; channel < block.channels; channel += kLanes) {
       along_both<side, 6, step>(
-          [&](size_t place, Lanes& value) __attribute__((always_inline)) {
-            value = Lanes{};
-            if (pixels[place] >= 0)
-              std::memcpy(&value, maps + pixels[place] * block.channels + channel, sizeof value);
-          },
+          [&](size_t place, Lanes& value)
+              __attribute__((always_inline)) { std::memcpy(&value, pixels[place] + channel, sizeof value); },
           [&](size_t place, const Lanes& value) __attribute__((always_inline)) {
-            std::memcpy(block.values + (place * block.count + tile) * block.channels + channel, &value,
-                        sizeof value);
+            std::memcpy(points + place * block.channels + channel, &value, sizeof value);
           });
     }
   }
@@ -120,7 +120,7 @@ DART_VECTORISED void transform_outputs(const Tiling& tiling, const TileBlock& bl
       if (bias != nullptr) std::memcpy(&offset, bias + channel, sizeof offset);
       along_both<6, 4, gather_outputs>(
           [&](size_t place, Lanes& value) __attribute__((always_inline)) {
-            std::memcpy(&value, own.values + (place * own.count + tile) * own.channels + channel,
+            std::memcpy(&value, own.values + tile * own.stride + place * own.channels + channel,
                         sizeof value);
           },
           [&](size_t place, const Lanes& product) __attribute__((always_inline)) {
