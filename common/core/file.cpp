@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <glob.h>
-#include <openssl/evp.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,7 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
-#include <memory>
+#include <regex>
 #include <set>
 
 #include "common/core/error.h"
@@ -25,34 +24,6 @@ fs::path with_folder_made(fs::path path) {
   if (path.has_parent_path()) fs::create_directories(path.parent_path());
   return path;
 }
-
-/// Passes the file to `take` in pieces, so that memory does not grow with its size.
-template <class Take>
-void read_in_pieces(const fs::path& path, Take take) {
-  const Descriptor file(path, O_RDONLY);
-  std::array<char, 1 << 17> buffer;
-  while (const ssize_t got = ::read(file.get(), buffer.data(), buffer.size())) {
-    if (got < 0) throw InputError("cannot read {}: {}", path, std::strerror(errno));
-    take(std::string_view(buffer.data(), got));
-  }
-}
-
-class Sha256 {
- public:
-  Sha256() { EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr); }
-
-  void add(std::string_view bytes) { EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()); }
-
-  std::string finish() {
-    std::array<unsigned char, 32> digest{};
-    if (EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr) != 1)
-      throw Error("SHA-256 is unavailable");
-    return fmt::format("{:02x}", fmt::join(digest, ""));
-  }
-
- private:
-  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
-};
 
 std::vector<fs::path> expand_pattern(const fs::path& pattern) {
   if (fs::exists(pattern)) return {pattern};
@@ -116,6 +87,15 @@ fs::path resolved(const fs::path& path) {
   return (fs::weakly_canonical(fs::absolute(path)) / "").parent_path();
 }
 
+void read_in_pieces(const fs::path& path, const std::function<void(std::string_view)>& take) {
+  const Descriptor file(path, O_RDONLY);
+  std::array<char, 1 << 17> buffer;
+  while (const ssize_t got = ::read(file.get(), buffer.data(), buffer.size())) {
+    if (got < 0) throw InputError("cannot read {}: {}", path, std::strerror(errno));
+    take(std::string_view(buffer.data(), got));
+  }
+}
+
 std::string read_file(const fs::path& path) {
   std::string bytes;
   read_in_pieces(path, [&](std::string_view piece) { bytes += piece; });
@@ -133,7 +113,9 @@ std::string read_typed_text(const fs::path& path, size_t most_bytes) {
       throw InputError("{} is over the limit of {}", path, format_bytes(static_cast<double>(most_bytes)));
     }
   });
-  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  static const std::regex kLineEnd("\r\n?");
+  return text.find('\r') == std::string::npos ? text : std::regex_replace(text, kLineEnd, "\n");
 }
 
 void Descriptor::read(size_t offset, std::span<char> into) const {
@@ -205,18 +187,17 @@ std::vector<fs::path> find_files(const std::vector<fs::path>& paths, std::string
   return {files.begin(), files.end()};
 }
 
-std::string sha256(std::span<const std::string_view> pieces) {
-  Sha256 hash;
-  for (const std::string_view piece : pieces) hash.add(piece);
-  return hash.finish();
+std::vector<fs::path> files_under(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code absent;
+  for (const auto& entry : fs::recursive_directory_iterator(folder, absent)) {
+    if (entry.is_symlink() || entry.is_regular_file()) files.push_back(entry);
+  }
+  return files;
 }
 
-std::string sha256(std::string_view bytes) { return sha256({&bytes, 1}); }
-
-std::string sha256_of_file(const fs::path& path) {
-  Sha256 hash;
-  read_in_pieces(path, [&](std::string_view piece) { hash.add(piece); });
-  return hash.finish();
+bool stays_inside(const fs::path& path) {
+  return path.is_relative() && std::find(path.begin(), path.end(), "..") == path.end();
 }
 
 }  // namespace dart

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -94,9 +95,13 @@ std::string_view bytes_of(const std::vector<T>& values) {
 /// Absolute, with links followed and no slash at the end. It need not exist.
 fs::path resolved(const fs::path& path);
 
+/// So that memory does not grow with its size.
+void read_in_pieces(const fs::path& path, const std::function<void(std::string_view)>& take);
+
 std::string read_file(const fs::path& path);
 
-/// A file that someone typed, without its byte-order mark. Refuses one that is too large or is not text.
+/// A file that someone typed, without its byte-order mark and with \n for each line end. Refuses one that is
+/// too large or is not text.
 std::string read_typed_text(const fs::path& path, size_t most_bytes);
 
 /// Writes the pieces end to end, making the folder if need be. A failed write leaves no file.
@@ -112,8 +117,10 @@ void write_atomically(const fs::path& path, std::string_view bytes);
 /// patterns with * or ?. Sorted, each once.
 std::vector<fs::path> find_files(const std::vector<fs::path>& paths, std::string_view setting);
 
-std::string sha256(std::span<const std::string_view> pieces);
-std::string sha256(std::string_view bytes);
-std::string sha256_of_file(const fs::path& path);
+/// Every file and link in a folder, hidden ones too, in no order. None if it does not exist.
+std::vector<fs::path> files_under(const fs::path& folder);
+
+/// Whether it is relative, and never goes up.
+bool stays_inside(const fs::path& path);
 
 }  // namespace dart

@@ -4,6 +4,7 @@
 
 #include "common/core/error.h"
 #include "common/core/file.h"
+#include "common/core/sha256.h"
 
 namespace dart {
 namespace {

@@ -1,5 +1,7 @@
 #include "common/core/time.h"
 
+#include <fmt/chrono.h>
+
 #include <regex>
 
 #include "common/core/error.h"
@@ -27,18 +29,13 @@ std::optional<Time> make_time(const Civil& parts) {
   return chrono::sys_days{date} + chrono::seconds{parts.hour * 3600 + parts.minute * 60 + parts.second};
 }
 
-std::string iso(Time time) {
-  const Civil at = civil(time);
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}", at.year, at.month, at.day, at.hour, at.minute,
-                     at.second);
-}
+std::string iso(Time time) { return fmt::format("{:%FT%T}", time); }
 
-std::string stamp(Time time) {
-  const Civil at = civil(time);
-  return fmt::format("{:04}{:02}{:02}_{:02}{:02}", at.year, at.month, at.day, at.hour, at.minute);
-}
+std::string stamp(Time time) { return fmt::format("{:%Y%m%d_%H%M}", time); }
 
-std::string month_of(Time time) { return iso(time).substr(0, 7); }
+std::string readable(Time time) { return fmt::format("{:%F %R}", time); }
+
+std::string month_of(Time time) { return fmt::format("{:%Y-%m}", time); }
 
 Time month_start(Time time) { return chrono::floor<chrono::days>(time) - chrono::days{civil(time).day - 1}; }
 

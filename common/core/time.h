@@ -29,6 +29,7 @@ std::optional<Time> make_time(const Civil& parts);
 
 std::string iso(Time time);       ///< 2023-08-07T12:00:00
 std::string stamp(Time time);     ///< 20230807_1200
+std::string readable(Time time);  ///< 2023-08-07 12:00
 std::string month_of(Time time);  ///< 2023-08
 Time month_start(Time time);
 Time now();

@@ -23,11 +23,12 @@ std::vector<Time> read_events(Stage& stage) {
 
 RegionSettings read_region(Stage& stage) {
   RegionSettings region = stage.study().region;
-  if (!region.path.empty()) {
-    const Json stored = read_json(stage.input(stage.layout().region()));
-    region.box = {stored.at("north"), stored.at("south"), stored.at("west"), stored.at("east")};
-  }
+  if (!region.path.empty()) region.box = box_in(read_json(stage.input(stage.layout().region())));
   return region;
+}
+
+Box box_in(const Json& region) {
+  return {region.at("north"), region.at("south"), region.at("west"), region.at("east")};
 }
 
 Json region_json(const RegionSettings& region) {

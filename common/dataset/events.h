@@ -17,6 +17,7 @@ RegionSettings read_region(Stage& stage);
 
 /// North, south, west, east and step, as events/region.json and records hold them.
 Json region_json(const RegionSettings& region);
+Box box_in(const Json& region);
 
 /// Times with the reason why each has no sample.
 using Absences = std::map<Time, std::string>;

@@ -51,33 +51,4 @@ struct ForecastRun {
 /// Nothing for `latest`.
 std::optional<Time> parse_run(const std::string& run);
 
-/// The grids and all the inputs of these models. Refuses settings that they were not trained with.
-SampleGrids grids_for_forecast(Stage& stage, const std::vector<std::string>& names);
-
-/// Whether any of these models was trained on chosen events, and not on all times.
-bool is_trained_on_events(Stage& stage, const std::vector<std::string>& names);
-
-/// A hash of all that decides a model's forecasts, which ties a hindcast's calibration to it.
-std::string model_fingerprint(const Study& study, const std::string& name);
-
-/// The remarks on the data that a model was trained on, and the study's own.
-std::vector<std::string> model_notes(Stage& stage, const std::string& name);
-
-/// A forecast of a time that a model has learnt from says nothing of its skill.
-void refuse_learnt_time(Stage& stage, const std::string& name, Time time);
-
-/// One step of one hindcast run that has an image.
-struct HindcastScene {
-  Time time;
-  int lead_hours;
-  int lead_day;
-  fs::path prediction;
-  fs::path observed;
-  bool analyses;
-};
-
-/// The assessed steps of the runs in hindcasts/runs.txt, in order of time. Refuses any that the model has
-/// learnt from.
-std::vector<HindcastScene> hindcast_scenes(Stage& stage, const std::string& name);
-
 }  // namespace dart

@@ -4,8 +4,6 @@
 
 namespace dart {
 
-namespace {
-
 Json fitting_values(const ModelSettings& settings) {
   Json values = values_of(settings);
   for (const char* key : {"members", "input_noise"}) values.erase(key);
@@ -14,8 +12,6 @@ Json fitting_values(const ModelSettings& settings) {
   if (settings.mirror == false) values.erase("mirror");
   return values;
 }
-
-}  // namespace
 
 ModelCard new_card(Stage& stage, const std::string& name) {
   const ModelSettings& settings = stage.study().models.at(name);
@@ -64,8 +60,7 @@ void write_model(Stage& stage, const std::string& name, const Split& seen, Json 
                       {"settings", fitting_values(stage.study().models.at(name))}});
   // So that forecasts stay labelled where the training data are not at hand.
   if (fs::exists(stage.layout().notes())) description["notes"] = read_data_notes(stage);
-  const CatalogSettings& catalog = stage.study().catalog;
-  description["on_events"] = !catalog.path.empty() || !catalog.times.empty() || !catalog.detect.empty();
+  description["on_events"] = stage.study().catalog.chooses_events();
   // The name may have been another kind of model's.
   for (const StageFolder& other : kStages) {
     const Ledger ledger(stage.workspace(), std::string(other.stage), 0);

@@ -29,6 +29,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelCard, arch, grid, width, le
                                                 target_mean, target_std, coarse_grid, target_grid,
                                                 probabilistic)
 
+/// The settings that shape its weights, as model.json holds them.
+Json fitting_values(const ModelSettings& settings);
+
 /// From a model's settings and the study's data set.
 ModelCard new_card(Stage& stage, const std::string& name);
 

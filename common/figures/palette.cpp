@@ -6,12 +6,12 @@
 #include <gdal_priv.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <memory>
 #include <mutex>
 
 #include "common/core/error.h"
+#include "common/figures/image_bytes.h"
 
 namespace dart {
 namespace {
@@ -22,8 +22,6 @@ std::string png_address(std::vector<uint8_t> indices, const Shape& shape, GDALCo
     GDALRegister_MEM();
     GDALRegister_PNG();
   });
-  static std::atomic<int> pictures;
-  const std::string file = fmt::format("/vsimem/{}.png", ++pictures);
   const auto rows = static_cast<int>(shape[0]);
   const auto columns = static_cast<int>(shape[1]);
   const GDALDatasetUniquePtr image(
@@ -31,16 +29,11 @@ std::string png_address(std::vector<uint8_t> indices, const Shape& shape, GDALCo
   GDALRasterBand* band = image->GetRasterBand(1);
   band->SetColorTable(&table);
   const std::array<const char*, 2> options{"ZLEVEL=3", nullptr};
-  if (band->RasterIO(GF_Write, 0, 0, columns, rows, indices.data(), columns, rows, GDT_Byte, 0, 0) !=
-          CE_None ||
-      !GDALDatasetUniquePtr(GetGDALDriverManager()->GetDriverByName("PNG")->CreateCopy(
-          file.c_str(), image.get(), 0, options.data(), nullptr, nullptr))) {
+  if (band->RasterIO(GF_Write, 0, 0, columns, rows, indices.data(), columns, rows, GDT_Byte, 0, 0) != CE_None)
     throw Error("cannot draw a map: {}", CPLGetLastErrorMsg());
-  }
-  vsi_l_offset size = 0;
-  const std::unique_ptr<GByte, decltype(&VSIFree)> png(VSIGetMemFileBuffer(file.c_str(), &size, 1), VSIFree);
-  const std::unique_ptr<char, decltype(&VSIFree)> text(CPLBase64Encode(static_cast<int>(size), png.get()),
-                                                       VSIFree);
+  const std::string png = image_bytes(*image, "PNG", options.data());
+  const std::unique_ptr<char, decltype(&VSIFree)> text(
+      CPLBase64Encode(static_cast<int>(png.size()), reinterpret_cast<const GByte*>(png.data())), VSIFree);
   return std::string("data:image/png;base64,") + text.get();
 }
 

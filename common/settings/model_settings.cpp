@@ -48,7 +48,7 @@ Settings declare_network(ModelSettings& model) {
       numbers_setting("tiers_k", model.tiers_k, kColdest, kWarmest,
                       "Upper bounds of the tiered loss, in kelvin."),
       numbers_setting("tier_weights", model.tier_weights, 0, 1e6,
-                      "Their weights. A pixel takes that of its coldest tier, or 1."),
+                      "Their weights. A pixel takes that of its coldest tier, or 1.", true),
       choice_setting("sampler", model.sampler, {"weighted", "uniform"},
                      "`weighted` draws with replacement, favouring cold scenes; `uniform` shuffles, and is "
                      "the default of the other networks."),
@@ -258,6 +258,8 @@ ModelSettings read_model(const std::string& entry, const Json& tree,
   model = defaults_for(model, predictors);
   assign_settings(declare_all(model, base), tree);
   model.entry = entry;
+  if (model.loss == "aggressive") model.loss = "tiered";
+  if (model.loss == "conservative") model.loss = "mse";
   if (model.levels == 0) model.levels = model.grid == "coarse" ? 2 : (model.arch == "dart" ? 4 : 3);
   if (!model.borrow.empty() && tree.size() > 1)
     throw InputError("models.{}: a borrowed model comes as it was trained; set nothing but `borrow`", entry);

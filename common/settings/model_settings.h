@@ -79,7 +79,7 @@ struct ModelSettings {
 
   std::string entry;  ///< its name in pipeline.yaml, which the models of a sweep share
 
-  [[nodiscard]] bool has_tiers() const { return loss == "tiered" || loss == "aggressive"; }
+  [[nodiscard]] bool has_tiers() const { return loss == "tiered"; }
 
   /// The stage that makes it: train, baseline or tune.
   [[nodiscard]] std::string_view maker() const;

@@ -8,14 +8,6 @@
 // What a study needs from its user. Each function says, in an InputError, what to get and where.
 namespace dart {
 
-struct CdsAccount {
-  std::string url;
-  std::string key;  ///< never goes in a log or a record
-};
-
-/// Found as ECMWF's Python clients find it: the environment first, then ~/.cdsapirc.
-CdsAccount find_cds_account(const Era5Settings& settings);
-
 /// The catalog's files. A name that exists only as NAME.part1, NAME.part2, ... gives those.
 std::vector<fs::path> find_catalog_files(const CatalogSettings& settings);
 

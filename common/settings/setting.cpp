@@ -55,11 +55,11 @@ Json items_of(const Json& node) {
 }
 
 template <class T, class Parse>
-std::vector<T> distinct_items(const Json& node, const Parse& parse) {
+std::vector<T> parsed_items(const Json& node, const Parse& parse, bool may_repeat = false) {
   std::vector<T> values;
   for (const Json& item : items_of(node)) {
     const T value = parse(item);
-    if (std::ranges::find(values, value) != values.end()) throw InputError("{} is listed twice", value);
+    if (!may_repeat && std::ranges::count(values, value) > 0) throw InputError("{} is listed twice", value);
     values.push_back(value);
   }
   return values;
@@ -207,11 +207,11 @@ Setting time_setting(std::string key, Time& field, std::chrono::seconds bare_dat
 }
 
 Setting numbers_setting(std::string key, std::vector<double>& field, double least, double most,
-                        std::string help) {
+                        std::string help, bool may_repeat) {
   return bound_to(std::move(key), field, one_or_list(bounded("number", least, most)), std::move(help),
                   [=](const Json& node) {
-                    return distinct_items<double>(
-                        node, [=](const Json& item) { return number_within(item, least, most); });
+                    return parsed_items<double>(
+                        node, [=](const Json& item) { return number_within(item, least, most); }, may_repeat);
                   });
 }
 
@@ -261,7 +261,7 @@ Setting names_setting(std::string key, std::vector<std::string>& field,
   };
   return bound_to(std::move(key), field,
                   one_or_list(choices.empty() ? text_schema() : Json{{"enum", choices}}), std::move(help),
-                  [parse_name](const Json& node) { return distinct_items<std::string>(node, parse_name); });
+                  [parse_name](const Json& node) { return parsed_items<std::string>(node, parse_name); });
 }
 
 void assign_settings(const Settings& settings, const Json& tree, const std::string& prefix) {
@@ -270,12 +270,17 @@ void assign_settings(const Settings& settings, const Json& tree, const std::stri
 
 Json setting_values(const Settings& settings) {
   Json values;
-  for (const Setting& setting : settings) {
-    Json* node = &values;
-    for (const std::string_view word : split(setting.key, ".")) node = &(*node)[std::string(word)];
-    *node = setting.value();
-  }
+  for (const Setting& setting : settings) place_of(values, setting.key) = setting.value();
   return values;
+}
+
+Json& place_of(Json& tree, std::string_view key) {
+  Json* node = &tree;
+  for (const std::string_view word : split(key, ".")) {
+    if (!node->is_object()) *node = Json::object();
+    node = &(*node)[std::string(word)];
+  }
+  return *node;
 }
 
 Json without_unset(const Json& values) {

@@ -40,7 +40,7 @@ Setting time_setting(std::string key, Time& field, std::chrono::seconds bare_dat
 
 // Each list also takes one value alone.
 Setting numbers_setting(std::string key, std::vector<double>& field, double least, double most,
-                        std::string help);
+                        std::string help, bool may_repeat = false);
 Setting paths_setting(std::string key, std::vector<fs::path>& field, const fs::path& base, std::string help);
 
 Setting addresses_setting(std::string key, std::vector<std::string>& field, std::string help);
@@ -58,6 +58,9 @@ void assign_settings(const Settings& settings, const Json& tree, const std::stri
 
 /// The current values, nested by key.
 Json setting_values(const Settings& settings);
+
+/// The value at a dotted key, with sections made on the way to it.
+Json& place_of(Json& tree, std::string_view key);
 
 /// Without the empty texts, lists and sections, which a file would leave out.
 Json without_unset(const Json& values);

@@ -28,6 +28,9 @@ struct CatalogSettings {
   std::vector<fs::path> path;
   fs::path times;
   std::vector<fs::path> detect;
+
+  /// Otherwise the study takes every step of its period.
+  [[nodiscard]] bool chooses_events() const { return !path.empty() || !times.empty() || !detect.empty(); }
 };
 
 struct RiverSettings {
@@ -132,11 +135,6 @@ struct Study {
   ReportSettings report;
   ForecastSettings forecast;
   RiverSettings river;
-
-  /// By default, a model that was trained on chosen events is trusted in those only.
-  [[nodiscard]] bool has_gate() const {
-    return forecast.gate.value_or(!catalog.path.empty() || !catalog.times.empty() || !catalog.detect.empty());
-  }
 
   /// The trained models that a model's forecasts come from: itself, unless it is an ensemble of others.
   [[nodiscard]] std::vector<std::string> sources_of(const std::string& name) const {

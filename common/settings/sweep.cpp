@@ -60,15 +60,11 @@ std::vector<SweptModel> expand_sweep(const std::string& entry, const Json& setti
     std::vector<SweptModel> wider;
     for (const SweptModel& model : models) {
       for (const Json& value : values) {
-        Json* node =
-            &wider.emplace_back(SweptModel{model.name + "-" + label_of(key, value), model.settings}).settings;
-        for (const std::string_view word : split(key, ".")) {
-          if (!node->is_object()) *node = Json::object();
-          node = &(*node)[std::string(word)];
-        }
-        if (!node->is_null())
+        wider.push_back({model.name + "-" + label_of(key, value), model.settings});
+        Json& place = place_of(wider.back().settings, key);
+        if (!place.is_null())
           throw InputError("models.{}: '{}' is both set and swept; keep one", entry, excerpt(key));
-        *node = value;
+        place = value;
       }
     }
     models = std::move(wider);

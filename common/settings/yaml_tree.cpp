@@ -3,6 +3,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include "common/core/text.h"
+#include "common/settings/setting.h"
 
 namespace dart {
 namespace {
@@ -63,10 +64,7 @@ Json parsed(const std::string& text, const std::string& origin) {
 Json read_yaml(const fs::path& file) {
   if (!fs::exists(file))
     throw InputError("{} does not exist; name the study's settings with --config FILE", file);
-  std::string text = read_typed_text(file, kMostBytes);
-  if (text.find('\n') == std::string::npos)
-    std::ranges::replace(text, '\r', '\n');  // YAML allows it; the library does not
-  Json tree = parsed(text, file.string());
+  Json tree = parsed(read_typed_text(file, kMostBytes), file.string());
   if (tree.is_null()) return Json::object();
   if (!tree.is_object()) throw InputError("{} must hold settings as 'key: value' lines", file);
   return tree;
@@ -78,15 +76,10 @@ void apply_override(Json& tree, const std::string& assignment) {
     throw InputError("--set {}: write key.path=value, like --set himawari.band=13", excerpt(assignment));
   }
   const std::string key{trim(assignment.substr(0, equals))};
-  Json* node = &tree;
-  for (const std::string_view word : split(key, ".")) {
-    if (!node->is_object()) *node = Json::object();
-    node = &(*node)[std::string(word)];
-  }
   // The shell has already taken the quotes, so a plain value is text even where it holds ': ' or ' #'.
   const std::string value{trim(assignment.substr(equals + 1))};
   const bool is_yaml = value.find_first_of("[{\"'") == 0 || value.empty() || value == "null";
-  *node = is_yaml ? parsed(value, "--set " + key) : Json(value);
+  place_of(tree, key) = is_yaml ? parsed(value, "--set " + key) : Json(value);
 }
 
 }  // namespace dart

@@ -8,15 +8,11 @@
 #include "common/arrays/npy.h"
 #include "common/core/log.h"
 #include "common/core/seal.h"
+#include "common/core/sha256.h"
 #include "common/core/text.h"
 
 namespace dart {
 namespace {
-
-/// A record may come from a copied folder, so its paths are not trusted to stay inside.
-bool stays_inside(const fs::path& path) {
-  return path.is_relative() && std::find(path.begin(), path.end(), "..") == path.end();
-}
 
 bool lists_files(const Json& list, const char* text_field) {
   return list.is_array() && std::ranges::all_of(list, [&](const Json& entry) {
@@ -86,6 +82,13 @@ bool is_record(const Json& record) {
   return record["settings"].is_object() && lists_files(record["inputs"], "sha256") &&
          lists_files(record["outputs"], "sha256") && lists_files(record["links"], "target") &&
          record["algorithm_version"].is_number();
+}
+
+std::string own_hash_fault(const Layout& layout, const fs::path& file) {
+  if (file.extension() != ".json" && file.extension() != ".safetensors") return "";
+  if (file == layout.study(file.stem()))
+    return sha256_of_file(file) == file.stem() ? "" : "its SHA-256 is not its name";
+  return is_sealed(MappedFile(file).bytes()) ? "" : "it does not match its own SHA-256";
 }
 
 void Ledger::store(const std::string& name, Json record) const {
@@ -177,6 +180,7 @@ void Ledger::remove_outputs(const Json& record, const Outputs& kept) const {
     for (const Json& entry : record[kind]) {
       const fs::path label = entry["path"].get<std::string>();
       const fs::path path = workspace_.root() / label;
+      // A record may come from a copied folder.
       if (stays_inside(label) && !kept.hashes_.contains(path) && !kept.links_.contains(path))
         fs::remove(path);
     }

@@ -9,6 +9,7 @@
 #include "common/arrays/array.h"
 #include "common/core/json.h"
 #include "common/core/time.h"
+#include "common/stage/layout.h"
 #include "common/stage/workspace.h"
 
 namespace dart {
@@ -72,6 +73,10 @@ struct Job {
 
 /// Whether it has the fields of a record that stages and tools read.
 bool is_record(const Json& record);
+
+/// Records, stored studies and checkpoints carry their own hash. How a file breaks it; empty if it is sound,
+/// or none of those.
+std::string own_hash_fault(const Layout& layout, const fs::path& file);
 
 /// One stage's records, as records/STAGE/JOB.json.
 class Ledger {

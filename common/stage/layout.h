@@ -4,6 +4,7 @@
 #include <array>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/core/file.h"
 #include "common/core/time.h"
@@ -13,8 +14,12 @@ namespace dart {
 struct StageFolder {
   std::string_view stage;
   std::string_view folder;  ///< that it writes
+  bool per_item = false;    ///< its items can be shared out
+  bool downloads = false;
   bool per_model = false;
   bool makes_models = false;
+  bool uses_device = false;
+  bool in_study = true;  ///< false for one that works only in a forecast run's folder
 
   /// Whether it has work for a model that the stage `maker` makes.
   [[nodiscard]] bool serves(std::string_view maker) const {
@@ -23,19 +28,32 @@ struct StageFolder {
 };
 
 /// In an order that the DAG allows.
-constexpr auto kStages = std::to_array<StageFolder>({{"catalog", "events"},
-                                                     {"era5", "era5"},
-                                                     {"himawari", "himawari"},
-                                                     {"manifest", "manifest"},
-                                                     {"regrid", "samples"},
-                                                     {"normalize", "dataset"},
-                                                     {"train", "models", true, true},
-                                                     {"baseline", "models", true, true},
-                                                     {"tune", "ensembles", true, true},
-                                                     {"predict", "predictions", true},
-                                                     {"calibrate", "calibration", true},
-                                                     {"verify", "scores", true},
-                                                     {"report", "report"}});
+constexpr auto kStages = std::to_array<StageFolder>({
+    {"catalog", "events"},
+    {.stage = "era5", .folder = "era5", .per_item = true, .downloads = true},
+    {.stage = "himawari", .folder = "himawari", .per_item = true, .downloads = true},
+    {.stage = "nwp", .folder = "fields", .in_study = false},
+    {"manifest", "manifest"},
+    {.stage = "regrid", .folder = "samples", .per_item = true},
+    {"normalize", "dataset"},
+    {.stage = "train", .folder = "models", .per_model = true, .makes_models = true, .uses_device = true},
+    {.stage = "baseline", .folder = "models", .per_model = true, .makes_models = true},
+    {.stage = "tune", .folder = "ensembles", .per_model = true, .makes_models = true, .uses_device = true},
+    {.stage = "predict", .folder = "predictions", .per_item = true, .per_model = true, .uses_device = true},
+    {.stage = "calibrate", .folder = "calibration", .per_model = true},
+    {.stage = "verify", .folder = "scores", .per_model = true},
+    {"report", "report"},
+    {.stage = "export", .folder = "products", .in_study = false},
+});
+
+/// The names of the stages for which one of those facts holds.
+inline std::vector<std::string> stages_with(bool StageFolder::* fact) {
+  std::vector<std::string> names;
+  for (const StageFolder& stage : kStages) {
+    if (stage.*fact) names.emplace_back(stage.stage);
+  }
+  return names;
+}
 
 /// Null for a name that is not a stage's.
 inline const StageFolder* find_stage(std::string_view name) {
@@ -82,8 +100,9 @@ struct Layout {
   [[nodiscard]] fs::path history(const std::string& name) const {
     return root / "models" / name / "history.csv";
   }
+  [[nodiscard]] fs::path checkpoints() const { return root / "checkpoints"; }
   [[nodiscard]] fs::path checkpoint(const std::string& name) const {
-    return root / "checkpoints" / (name + ".safetensors");
+    return checkpoints() / (name + ".safetensors");
   }
   [[nodiscard]] fs::path ensemble(const std::string& name) const {
     return root / "ensembles" / name / "ensemble.json";
@@ -105,6 +124,9 @@ struct Layout {
   }
   [[nodiscard]] fs::path ensemble_calibration(const std::string& name) const {
     return root / "calibration" / name / "ensemble.json";
+  }
+  [[nodiscard]] fs::path calibration_span(const std::string& name) const {
+    return root / "calibration" / name / "span.json";
   }
   [[nodiscard]] fs::path climatology_map(const std::string& name) const {
     return root / "calibration" / name / "climatology_map.csv";

@@ -11,6 +11,7 @@
 
 #include "common/core/parallel.h"
 #include "common/core/random.h"
+#include "common/core/sha256.h"
 #include "common/core/text.h"
 
 namespace dart {
@@ -241,7 +242,9 @@ std::string Stage::store_study() {
 
 void Stage::keep_outcome() {
   const StageFolder* stage = find_stage(program_.name);
-  if (stage == nullptr || !in_study_folder() || outcome_.waits || !fs::exists(layout().root)) return;
+  if (stage == nullptr || !stage->in_study || !in_study_folder() || outcome_.waits ||
+      !fs::exists(layout().root))
+    return;
   std::vector<std::string> targets;
   for (const auto& [name, settings] : study().models) {
     if (selects(name) && stage->serves(settings.maker())) targets.push_back(program_.name + "-" + name);
@@ -257,7 +260,9 @@ void Stage::keep_outcome() {
 void Stage::finish() {
   try {
     if (!arguments_.dry_run) keep_outcome();
-    if (!arguments_.dry_run && workspace_) workspace_->save_hashes();
+    if (workspace_ && (!arguments_.dry_run ||
+                       (!environment("DART_SAVE_HASHES").empty() && fs::exists(workspace_->lock_file()))))
+      workspace_->save_hashes();
   } catch (const std::exception& error) {
     // These are only caches: a full disk has been reported by now, if it mattered.
     if (status() == 0) warn("{}", error.what());

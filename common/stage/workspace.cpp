@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "common/core/error.h"
+#include "common/core/sha256.h"
 #include "common/core/text.h"
 #include "common/stage/layout.h"
 
@@ -20,8 +21,7 @@ std::string fingerprint_of(const fs::path& path) {
                      status.st_ctim.tv_sec, status.st_ctim.tv_nsec, status.st_ino);
 }
 
-Workspace::Workspace(const fs::path& root)
-    : root_(root), prefix_((root / "").string()), known_(load_hashes()) {}
+Workspace::Workspace(const fs::path& root) : root_(root), prefix_((root / "").string()) {}
 
 std::string Workspace::label(const fs::path& path) const {
   return path.native().starts_with(prefix_) ? path.native().substr(prefix_.size()) : path.native();
@@ -33,26 +33,39 @@ std::string Workspace::hash(const fs::path& path) {
   const std::string name = label(path);
   {
     const std::scoped_lock lock(mutex_);
-    const auto found = known_.find(name);
-    if (found != known_.end() && found->second.fingerprint == fingerprint) return found->second.sha256;
+    const Hashes& known = shelf_of(name).known;
+    const auto found = known.find(name);
+    if (found != known.end() && found->second.fingerprint == fingerprint) return found->second.sha256;
   }
   std::string sha256 = sha256_of_file(path);
-  const std::scoped_lock lock(mutex_);
-  known_[name] = learnt_[name] = {fingerprint, sha256};
+  learn(name, {fingerprint, sha256});
   return sha256;
 }
 
 void Workspace::remember(const fs::path& path, const std::string& sha256) {
-  const Known known{fingerprint_of(path), sha256};
-  const std::string name = label(path);
-  const std::scoped_lock lock(mutex_);
-  known_[name] = learnt_[name] = known;
+  learn(label(path), {fingerprint_of(path), sha256});
 }
 
-Workspace::Hashes Workspace::load_hashes() const {
+void Workspace::learn(const std::string& label, const Known& known) {
+  const std::scoped_lock lock(mutex_);
+  Shelf& shelf = shelf_of(label);
+  shelf.known[label] = shelf.learnt[label] = known;
+}
+
+Workspace::Shelf& Workspace::shelf_of(const std::string& label) {
+  // A folder of the work folder, or one model's part of it.
+  const auto parts = split(label, "/");
+  std::string name(parts[0].empty() || parts.size() == 1 ? "sources" : parts[0]);
+  if (!parts[0].empty() && parts.size() > 2) name += fmt::format("-{}", parts[1]);
+  const auto [place, is_new] = shelves_.try_emplace(name + ".tsv");
+  if (is_new) place->second.known = load_hashes(place->first);
+  return place->second;
+}
+
+Workspace::Hashes Workspace::load_hashes(const std::string& shelf) const {
   Hashes hashes;
-  if (!fs::exists(cache_file())) return hashes;
-  const MappedFile file(cache_file());
+  if (!fs::exists(cache_folder() / shelf)) return hashes;
+  const MappedFile file(cache_folder() / shelf);
   const auto lines = split(file.bytes(), "\n");
   hashes.reserve(lines.size());
   for (const std::string_view line : lines) {
@@ -65,20 +78,21 @@ Workspace::Hashes Workspace::load_hashes() const {
 }
 
 void Workspace::forget_hashes() {
-  known_.clear();
-  learnt_.clear();
-  fs::remove(cache_file());
+  shelves_.clear();
+  fs::remove_all(cache_folder());
 }
 
 void Workspace::save_hashes() {
-  if (learnt_.empty()) return;
-  const NamedLock held = lock("hashes");
-  Hashes merged = std::exchange(learnt_, {});
-  merged.merge(load_hashes());
-  std::string text;
-  for (const auto& [name, known] : merged)
-    text += known.sha256 + '\t' + known.fingerprint + '\t' + name + '\n';
-  write_atomically(cache_file(), text);
+  for (auto& [name, shelf] : shelves_) {
+    if (shelf.learnt.empty()) continue;
+    const NamedLock held = lock("hashes");
+    Hashes merged = std::exchange(shelf.learnt, {});
+    merged.merge(load_hashes(name));
+    std::string text;
+    for (const auto& [label, known] : merged)
+      text += known.sha256 + '\t' + known.fingerprint + '\t' + label + '\n';
+    write_atomically(cache_folder() / name, text);
+  }
 }
 
 fs::path require_artifact(const fs::path& root, const fs::path& path) {

@@ -46,14 +46,23 @@ class Workspace {
   };
   using Hashes = std::unordered_map<std::string, Known>;
 
-  [[nodiscard]] fs::path cache_file() const { return root_ / "cache/hashes.tsv"; }
-  [[nodiscard]] Hashes load_hashes() const;
+  /// One file of the cache. A stage loads only those of the folders that it looks in.
+  struct Shelf {
+    Hashes known;
+    Hashes learnt;
+  };
+
+  [[nodiscard]] fs::path cache_folder() const { return root_ / "cache/hashes"; }
+  [[nodiscard]] Hashes load_hashes(const std::string& shelf) const;
+
+  /// Under the mutex.
+  Shelf& shelf_of(const std::string& label);
+  void learn(const std::string& label, const Known& known);
 
   fs::path root_;
   std::string prefix_;
   std::mutex mutex_;
-  Hashes known_;
-  Hashes learnt_;
+  std::unordered_map<std::string, Shelf> shelves_;
 };
 
 /// Returns `path` if it exists. Otherwise throws, naming the stage that writes it in the work folder `root`.

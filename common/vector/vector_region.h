@@ -1,6 +1,7 @@
 #pragma once
 
-#include "common/settings/study.h"
+#include "common/arrays/grid.h"
+#include "common/core/file.h"
 
 namespace dart {
 

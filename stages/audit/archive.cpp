@@ -26,9 +26,7 @@ std::string read_record(const fs::path& file, const Schemas& schemas, Record& re
   record.inputs = take_files(record.rest, "inputs");
   record.outputs = take_files(record.rest, "outputs");
   for (const RecordedFile& output : record.outputs) {
-    const fs::path path = output.label;
-    if (path.is_absolute() || std::find(path.begin(), path.end(), "..") != path.end())
-      return "it names an output outside the work folder";
+    if (!stays_inside(output.label)) return "it names an output outside the work folder";
   }
   return "";
 }
@@ -46,11 +44,9 @@ std::vector<StageFolder> stage_folders() {
 Archive::Archive(const fs::path& root, int threads) : layout_{root} {
   if (!fs::exists(layout_.records()))
     throw InputError("{} is not a work folder, or nothing has run in it: it has no records", root);
-  std::vector<std::string> stages{"nwp", "export"};  // in a forecast run's folder
-  for (const StageFolder& stage : kStages) stages.emplace_back(stage.stage);
-  for (const std::string& stage : stages) {
-    for (const std::string& label : labels_under(fs::path("records") / stage)) {
-      if (label.ends_with(".json")) records_.push_back({.label = label, .stage = stage});
+  for (const StageFolder& stage : kStages) {
+    for (const std::string& label : labels_under(fs::path("records") / stage.stage)) {
+      if (label.ends_with(".json")) records_.push_back({.label = label, .stage = std::string(stage.stage)});
     }
   }
   const Schemas schemas;
@@ -74,11 +70,10 @@ std::pair<const Record*, const RecordedFile*> Archive::maker_of(const std::strin
 
 std::vector<std::string> Archive::labels_under(const fs::path& folder) const {
   std::vector<std::string> labels;
-  std::error_code absent;
+
   const size_t prefix = (layout_.root / "").native().size();
-  for (const auto& entry : fs::recursive_directory_iterator(layout_.root / folder, absent)) {
-    if (entry.is_symlink() || entry.is_regular_file()) labels.push_back(entry.path().native().substr(prefix));
-  }
+  for (const fs::path& file : files_under(layout_.root / folder))
+    labels.push_back(file.native().substr(prefix));
   std::ranges::sort(labels);
   return labels;
 }

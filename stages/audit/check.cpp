@@ -3,9 +3,10 @@
 
 #include "common/core/log.h"
 #include "common/core/parallel.h"
-#include "common/core/seal.h"
+#include "common/core/sha256.h"
 #include "common/core/text.h"
 #include "common/fields/quantities.h"
+#include "common/stage/job.h"
 #include "stages/audit/commands.h"
 #include "stages/audit/contents.h"
 #include "stages/audit/leakage.h"
@@ -152,13 +153,12 @@ class Check {
   }
 
   void check_unrecorded_kinds() {
-    for (const std::string& label : archive_.labels_under("checkpoints")) {
-      if (label.ends_with(".safetensors") && !is_sealed(MappedFile(archive_.path_of(label)).bytes()))
-        fault(label, "it does not match its own SHA-256");
-    }
-    for (const std::string& label : archive_.labels_under("records/studies")) {
-      if (label.ends_with(".json") && sha256_of_file(archive_.path_of(label)) != fs::path(label).stem())
-        fault(label, "its SHA-256 is not its name");
+    for (const char* folder : {"checkpoints", "records/studies"}) {
+      for (const std::string& label : archive_.labels_under(folder)) {
+        if (const std::string problem = own_hash_fault(archive_.layout(), archive_.path_of(label));
+            !problem.empty())
+          fault(label, problem);
+      }
     }
   }
 

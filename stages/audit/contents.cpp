@@ -3,37 +3,16 @@
 #include <cmath>
 
 #include "common/arrays/npy.h"
+#include "common/arrays/range.h"
 #include "common/arrays/safetensors.h"
 #include "common/core/csv.h"
 #include "common/core/text.h"
-#include "common/core/vectorised.h"
 #include "common/netcdf/netcdf_file.h"
 
 namespace dart {
 namespace {
 
 using Arrays = std::map<std::string, Array>;
-
-struct Range {
-  float least;
-  float most;
-  int missing;
-};
-
-DART_VECTORISED Range range_of(std::span<const float> values) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  float least = kInfinity;
-  float most = -kInfinity;
-  int missing = 0;
-  const float* data = values.data();
-#pragma omp simd reduction(min : least) reduction(max : most) reduction(+ : missing)
-  for (size_t index = 0; index < values.size(); ++index) {
-    least = data[index] < least ? data[index] : least;
-    most = data[index] > most ? data[index] : most;
-    missing += std::isnan(data[index]) ? 1 : 0;
-  }
-  return {least, most, missing};
-}
 
 Json summary_of(std::span<const float> values, const Shape& shape) {
   const auto [least, most, missing] = range_of(values);

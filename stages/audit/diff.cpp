@@ -1,6 +1,7 @@
 #include <set>
 
 #include "common/core/parallel.h"
+#include "common/core/sha256.h"
 #include "stages/audit/commands.h"
 #include "stages/audit/contents.h"
 

@@ -4,6 +4,7 @@
 #include "common/core/log.h"
 #include "common/core/process.h"
 #include "common/core/random.h"
+#include "common/core/sha256.h"
 #include "common/core/text.h"
 #include "stages/audit/commands.h"
 #include "stages/audit/contents.h"

@@ -1,6 +1,7 @@
 #include <deque>
 #include <set>
 
+#include "common/core/sha256.h"
 #include "common/core/text.h"
 #include "stages/audit/commands.h"
 #include "stages/audit/contents.h"

@@ -1,5 +1,6 @@
 #include "common/arrays/npy.h"
-#include "common/dataset/forecast_run.h"
+#include "common/dataset/hindcast.h"
+#include "common/dataset/stored_model.h"
 #include "stages/calibrate/fitting.h"
 
 namespace dart {
@@ -43,6 +44,7 @@ void calibrate_leads(Stage& stage) {
       for (const HindcastScene& scene : scenes)
         job.inputs.insert(job.inputs.end(), {scene.prediction, scene.observed});
     }
+    stage.retire_others(jobs, name + "/" + study.forecast.name());
     stage.run(name, std::move(jobs));
   }
 }

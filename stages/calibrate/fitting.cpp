@@ -38,6 +38,9 @@ void calibrate_models(Stage& stage) {
                 return read_members(layout.prediction(name, "val", times[scene]), members, shape);
               };
               write_calibration(stage, name, {times.size(), members, forecast, observed, out.threads()}, out);
+              out.write_json(layout.calibration_span(name), {{"scenes", times.size()},
+                                                             {"first_val_time", iso(times.front())},
+                                                             {"last_val_time", iso(times.back())}});
               // Climatology is calibrated like the model, so that the two are compared on equal terms.
               const Array climatology = read_npy(layout.climatology(), shape);
               out.write(layout.climatology_map(name),

@@ -78,7 +78,7 @@ std::set<Time> read_time_list(const fs::path& path) {
   std::vector<std::string> header;
   size_t number = 0;
   size_t quotes = 0;
-  for (const std::string_view line : split(text, text.find('\n') != std::string::npos ? "\n" : "\r")) {
+  for (const std::string_view line : split(text, "\n")) {
     ++number;
     const bool in_open_cell = quotes % 2 == 1;
     quotes += std::ranges::count(line, '"');

@@ -13,7 +13,6 @@ namespace {
 constexpr double kLongestPollS = 120;
 constexpr double kQuietWaitS = 60;
 constexpr int kTriesOfAFailedJob = 3;  // each costs a turn in the queue
-constexpr std::string_view kSite = "https://cds.climate.copernicus.eu";
 
 std::string text_at(const Json& object, const char* key) {
   return object.contains(key) && object[key].is_string() ? object[key].get<std::string>() : "";
@@ -81,12 +80,12 @@ std::string CdsClient::words_of(const Answer& answer) const {
 void CdsClient::refuse(const Answer& answer, const CdsRequest& request) const {
   if (answer.status == 401) {
     throw AccessError("the CDS refused the key ({}). Copy yours from {}/how-to-api into ~/.cdsapirc",
-                      words_of(answer), kSite);
+                      words_of(answer), kCdsSite);
   }
   if (mentions(text_at(answer.body, "title"), {"licence", "license"})) {
     throw AccessError(
         "the CDS says: {}\n  Accept the licence at {}/datasets/{}?tab=download#manage-licences and run again",
-        words_of(answer), kSite, request.dataset());
+        words_of(answer), kCdsSite, request.dataset());
   }
   if (answer.status == 400) {
     throw InputError("the CDS refused the request for {} ({}); check era5.variables and the region",

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "common/http/http.h"
-#include "common/settings/prerequisites.h"
+#include "common/settings/cds_account.h"
 #include "stages/era5/cds_request.h"
 
 namespace dart {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include "common/core/sha256.h"
 
 namespace dart {
 namespace {

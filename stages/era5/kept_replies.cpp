@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/core/text.h"
+#include "common/settings/cds_account.h"
 #include "common/sources/field_files.h"
 #include "stages/era5/cds_client.h"
 

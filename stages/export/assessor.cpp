@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/core/parallel.h"
+#include "common/dataset/stored_model.h"
 #include "common/scores/ensemble.h"
 #include "common/settings/prerequisites.h"
 

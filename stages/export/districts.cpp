@@ -52,29 +52,34 @@ std::vector<uint32_t> pixels_of(OGRGeometry& shape, GDALDataset& canvas) {
   GDALGeoTransform place;
   canvas.GetGeoTransform(place);
   OGRGeometryH handle = OGRGeometry::ToHandle(&shape);
-  const int band = 1;
-  const double inside = 1;
-  std::vector<float> burnt(static_cast<size_t>(canvas.GetRasterXSize()) * canvas.GetRasterYSize());
   OGREnvelope bounds;
   shape.getEnvelope(&bounds);
+  const auto within = [](double index, int size) {
+    return static_cast<int>(std::clamp<double>(index, 0, size));
+  };
+  const int width = canvas.GetRasterXSize();
+  const int top = within((bounds.MaxY - place[3]) / place[5] - 1, canvas.GetRasterYSize());
+  const int rows = within((bounds.MinY - place[3]) / place[5] + 2, canvas.GetRasterYSize()) - top;
   std::vector<uint32_t> pixels;
   for (const char* touched : {"ALL_TOUCHED=FALSE", "ALL_TOUCHED=TRUE"}) {
-    canvas.GetRasterBand(band)->Fill(0);
-    const std::array<const char*, 2> options{touched, nullptr};
     // Its longitudes may count from either meridian.
-    for (const double turn : {-360.0, 0.0, 360.0}) {
-      GDALGeoTransform turned = place;
-      turned[0] += turn;
-      if (bounds.MaxX < turned[0] || bounds.MinX > turned[0] + place[1] * canvas.GetRasterXSize()) continue;
-      canvas.SetGeoTransform(turned);
-      GDALRasterizeGeometries(&canvas, 1, &band, 1, &handle, nullptr, nullptr, &inside, options.data(),
+    for (const double west : {place[0] - 360, place[0], place[0] + 360}) {
+      const int left = within((bounds.MinX - west) / place[1] - 1, width);
+      const int columns = within((bounds.MaxX - west) / place[1] + 2, width) - left;
+      if (rows <= 0 || columns <= 0) continue;
+      const GDALDatasetUniquePtr window(canvas.GetDriver()->Create("", columns, rows, 1, GDT_Byte, nullptr));
+      window->SetGeoTransform({west + left * place[1], place[1], 0, place[3] + top * place[5], 0, place[5]});
+      const int band = 1;
+      const double inside = 1;
+      const std::array<const char*, 2> options{touched, nullptr};
+      GDALRasterizeGeometries(window.get(), 1, &band, 1, &handle, nullptr, nullptr, &inside, options.data(),
                               nullptr, nullptr);
-    }
-    canvas.SetGeoTransform(place);
-    if (canvas.GetRasterBand(band)->ReadRaster(burnt) != CE_None)
-      throw Error("cannot read a district's pixels: {}", CPLGetLastErrorMsg());
-    for (uint32_t pixel = 0; pixel < burnt.size(); ++pixel) {
-      if (burnt[pixel] != 0) pixels.push_back(pixel);
+      std::vector<uint8_t> burnt;
+      if (window->GetRasterBand(band)->ReadRaster(burnt) != CE_None)
+        throw Error("cannot read a district's pixels: {}", CPLGetLastErrorMsg());
+      for (int pixel = 0; pixel < rows * columns; ++pixel) {
+        if (burnt[pixel] != 0) pixels.push_back((top + pixel / columns) * width + left + pixel % columns);
+      }
     }
     if (!pixels.empty()) break;
   }

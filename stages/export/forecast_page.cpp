@@ -74,7 +74,7 @@ void ForecastPage::add(const Outlook& outlook, std::vector<std::string> maps,
                   : fmt::format("No warning for ≤ {:g} K in the assessed area.", bulletin_.headline_k);
     if (warned && !warned->empty()) summary += fmt::format(" Districts: {}.", fmt::join(*warned, ", "));
   }
-  Json step{{"time", iso(outlook.step.time).substr(0, 16).replace(10, 1, " ")},
+  Json step{{"time", readable(outlook.step.time)},
             {"lead", outlook.lead_hours},
             {"summary", summary},
             {"flags", outlook.flags},

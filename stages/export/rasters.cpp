@@ -1,7 +1,7 @@
 #include "stages/export/rasters.h"
 
-#include <cpl_vsi.h>
 #include <ogr_spatialref.h>
+#include "common/figures/image_bytes.h"
 
 namespace dart {
 namespace {
@@ -24,15 +24,8 @@ std::string cog_bytes(const Bulletin& bulletin, const Outlook& outlook, std::spa
     raster->GetRasterBand(band)->SetDescription(name.c_str());
     raster->GetRasterBand(band++)->SetUnitType(units);
   }
-  const std::string file = fmt::format("/vsimem/{}.tif", stamp(outlook.step.time));
   const std::array<const char*, 4> options{"COMPRESS=DEFLATE", "LEVEL=1", "PREDICTOR=YES", nullptr};
-  if (!GDALDatasetUniquePtr(GetGDALDriverManager()->GetDriverByName("COG")->CreateCopy(
-          file.c_str(), raster.get(), 0, options.data(), nullptr, nullptr)))
-    throw Error("cannot make a GeoTIFF: {}", CPLGetLastErrorMsg());
-  vsi_l_offset size = 0;
-  const std::unique_ptr<GByte, decltype(&VSIFree)> bytes(VSIGetMemFileBuffer(file.c_str(), &size, 1),
-                                                         VSIFree);
-  return {reinterpret_cast<const char*>(bytes.get()), size};
+  return image_bytes(*raster, "COG", options.data());
 }
 
 }  // namespace

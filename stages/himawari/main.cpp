@@ -79,6 +79,7 @@ void make_scenes(Stage& stage, bool refresh) {
     } else {
       job.settings.update({{"source", "files"}, {"variable", study.himawari.variable}});
       if (image) job.inputs = image->files;
+      if (image && image->choices.size() > 1) job.settings["max_missing"] = study.himawari.max_missing;
       job.make = [&study, time, path, image](Outputs& out) {
         write_scene(path, time, read_local(image, study.himawari.max_missing, out.threads()), out);
       };

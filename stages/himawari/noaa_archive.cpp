@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "common/core/sha256.h"
 #include "common/core/text.h"
 #include "common/http/http.h"
 

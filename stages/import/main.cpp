@@ -1,6 +1,7 @@
 #include <set>
 
 #include "common/arrays/npy.h"
+#include "common/core/sha256.h"
 #include "common/core/text.h"
 #include "common/dataset/dataset.h"
 #include "common/dataset/study_folder.h"

@@ -9,17 +9,27 @@ namespace {
 
 std::vector<fs::path> files_of(const Study& study) {
   if (study.forecast.source == "files") return find_files(study.forecast.path, "forecast.path");
-  if (study.era5.uses("files")) return find_files(study.era5.path, "era5.path");
+  if (!study.era5.uses("cds")) return find_files(study.era5.path, "era5.path");
   return find_files({Layout{study.workdir}.era5(Time{}).parent_path() / "*.nc"},
                     "forecast.source: era5 reads the study's fields, and");
+}
+
+/// Of files with several members or runs, the study's fields are those that it chose.
+Wanted as_chosen(Wanted wanted, const Study& study) {
+  if (study.forecast.source == "files" || study.era5.uses("cds")) return wanted;
+  const Wanted chosen = wanted_by(study, wanted.region);
+  wanted.member = chosen.member;
+  wanted.run = chosen.run;
+  return wanted;
 }
 
 /// The user's forecasts, or analyses, which stand for a perfect forecast from any start.
 class LocalFiles : public Source {
  public:
-  LocalFiles(const Study& study, const Order& order)
-      : files_(files_of(study)), near_(order.near, files_), most_members_(study.forecast.members) {
-    if (order.wide) wide_ = FieldIndex(*order.wide, files_);
+  LocalFiles(const Study& study, const Order& order) : most_members_(study.forecast.members) {
+    const std::vector<fs::path> files = files_of(study);
+    near_ = FieldIndex(as_chosen(order.near, study), files);
+    if (order.wide) wide_ = FieldIndex(as_chosen(*order.wide, study), files);
     const std::vector<FieldKey> keys = near_.keys();
     if (keys.empty()) near_.refuse_empty("the forecast's files");
     std::set<Time> runs;
@@ -53,20 +63,31 @@ class LocalFiles : public Source {
   [[nodiscard]] bool has_analyses() const override { return !is_forecast_; }
   [[nodiscard]] Time start() const override { return start_; }
   [[nodiscard]] std::vector<Time> times() const override { return {times_.begin(), times_.end()}; }
-  [[nodiscard]] std::vector<fs::path> files() const override { return files_; }
+
+  [[nodiscard]] std::vector<fs::path> files(Time time) const override {
+    std::set<fs::path> holders;
+    for (const FieldIndex& index : {near_.only(time, run(), {}), wide_.only(time, run(), {})}) {
+      for (const Term& term : index.terms_at(time)) {
+        for (const Field& field : index.fields(time, term)) holders.insert(field.source->file);
+      }
+    }
+    return {holders.begin(), holders.end()};
+  }
 
   void each_member(Time time, Outputs& /*out*/,
                    const std::function<void(const Fields&)>& use) const override {
-    const std::optional<Time> run = is_forecast_ ? std::optional(start_) : std::nullopt;
     std::vector<std::optional<int>> members(members_.begin(), members_.end());
     members.resize(std::clamp<size_t>(members.size(), 1, most_members_));
     for (const std::optional<int> member : members)
-      use({near_.only(time, run, member),
-           member == members.front() ? wide_.only(time, run, member) : FieldIndex()});
+      use({near_.only(time, run(), member),
+           member == members.front() ? wide_.only(time, run(), member) : FieldIndex()});
   }
 
  private:
-  std::vector<fs::path> files_;
+  [[nodiscard]] std::optional<Time> run() const {
+    return is_forecast_ ? std::optional(start_) : std::nullopt;
+  }
+
   FieldIndex near_;
   FieldIndex wide_;
   size_t most_members_;

@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "common/core/sha256.h"
 #include "common/core/text.h"
 #include "common/dataset/forecast_run.h"
+#include "common/dataset/stored_model.h"
 #include "common/sources/predictor_builder.h"
 #include "common/sources/rivers.h"
 #include "stages/nwp/source.h"
@@ -79,7 +81,9 @@ void fetch_run(Stage& stage, const std::string& wanted_run) {
   SampleGrids grids = grids_for_forecast(stage, stage.models());
   const bool is_local = settings.source == "files" || settings.source == "era5";
   Order order{parse_run(wanted_run), wanted_by(grids.channels, grids.coarse.bounds(), 0)};
-  const bool gated = settings.gate.value_or(study.has_gate() || is_trained_on_events(stage, stage.models()));
+  // By default, a model that was trained on chosen events is trusted in those only.
+  const bool gated =
+      settings.gate.value_or(study.catalog.chooses_events() || is_trained_on_events(stage, stage.models()));
   if (gated) order.wide = wanted_for_rivers(grids.target.bounds());
   const auto open = is_local ? open_files : open_ecmwf;
   std::unique_ptr<Source> source = open(study, order);
@@ -115,7 +119,7 @@ void fetch_run(Stage& stage, const std::string& wanted_run) {
   for (const Time time : times) {
     jobs.push_back(
         {.name = "steps/" + stamp(time),
-         .inputs = source->files(),
+         .inputs = source->files(time),
          .settings = shape,
          .make = [&, time](Outputs& out) { write_step(*source, order, run, study.river, time, out); }});
   }

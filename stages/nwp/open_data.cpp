@@ -34,7 +34,7 @@ class OpenData : public Source {
   }
 
   [[nodiscard]] Time start() const override { return start_; }
-  [[nodiscard]] std::vector<fs::path> files() const override { return {}; }
+  [[nodiscard]] std::vector<fs::path> files(Time /*time*/) const override { return {}; }
 
   [[nodiscard]] std::vector<Time> times() const override {
     std::vector<Time> times;

@@ -25,8 +25,8 @@ class Source {
   /// Whether the fields name no run.
   [[nodiscard]] virtual bool has_analyses() const { return false; }
 
-  /// The files that the fields are read from; none for a service.
-  [[nodiscard]] virtual std::vector<fs::path> files() const = 0;
+  /// The files that a step's fields are read from; none for a service.
+  [[nodiscard]] virtual std::vector<fs::path> files(Time time) const = 0;
 
   /// Hands over each member's fields in turn, the control first. Safe from any thread.
   virtual void each_member(Time time, Outputs& out, const std::function<void(const Fields&)>& use) const = 0;

@@ -109,6 +109,4 @@ std::string printed(const Interval& interval, int decimals) {
   return printed(interval.low, decimals) + " to " + printed(interval.high, decimals);
 }
 
-std::string readable(Time time) { return iso(time).substr(0, 16).replace(10, 1, " "); }
-
 }  // namespace dart

@@ -54,6 +54,5 @@ class Document {
 /// A score as the page prints it.
 std::string printed(double score, int decimals = 3);
 std::string printed(const Interval& interval, int decimals = 3);
-std::string readable(Time time);
 
 }  // namespace dart

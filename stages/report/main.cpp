@@ -3,6 +3,7 @@
 
 #include "common/core/parallel.h"
 #include "common/core/text.h"
+#include "common/dataset/model_card.h"
 #include "stages/report/cases.h"
 
 namespace dart {
@@ -24,10 +25,7 @@ bool can_be_ranked(const Layout& layout, const std::string& name, const ModelSet
   const Json& metrics = record["settings"]["metrics"];
   if (!metrics.empty() && std::ranges::count(metrics, Json("csi")) == 0) return false;
   if (!settings.from.empty() || !settings.borrow.empty() || !fs::exists(layout.model(name))) return true;
-  Json values = values_of(settings);
-  const Json before = values;
-  values.update(read_json(layout.model(name)).at("settings"));
-  return values == before;
+  return read_json(layout.model(name)).at("settings") == fitting_values(settings);
 }
 
 void write_report(const Results& results, const CaseStudies& cases, Json header, Outputs& out) {

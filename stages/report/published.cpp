@@ -48,10 +48,8 @@ constexpr auto kPublished = std::to_array<Published>({
 });
 
 bool is_model_of(const Published& row, const ModelSettings& settings) {
-  const std::string_view loss =
-      settings.has_tiers() ? "tiered" : (settings.loss == "structural" ? "structural" : "mse");
-  return settings.borrow.empty() && settings.arch == row.arch && (row.loss.empty() || loss == row.loss) &&
-         (row.beta == 0 || settings.beta == row.beta) &&
+  return settings.borrow.empty() && settings.arch == row.arch &&
+         (row.loss.empty() || settings.loss == row.loss) && (row.beta == 0 || settings.beta == row.beta) &&
          std::ranges::is_permutation(settings.inputs, split(row.inputs, " "));
 }
 

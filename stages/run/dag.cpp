@@ -42,8 +42,10 @@ int run_make(const std::string& goal, int jobs, Variables variables) {
   variables["DART_OUTCOMES"] = outcomes.path();
   Child make = start_make({"--keep-going", fmt::format("--jobs={}", jobs), goal}, variables);
   std::optional<int> ending;
+  size_t heard = 0;
   for (bool told_to_stop = false; !(ending = make.poll()); pause(0.01)) {
     // Or a wrong key would show only after hours of other downloads. Make passes the signal on.
+    if (const size_t size = fs::file_size(outcomes.path()); std::exchange(heard, size) == size) continue;
     if (told_to_stop || worst_status(outcomes) != kExitBadInput) continue;
     make.terminate();
     told_to_stop = true;
@@ -53,12 +55,13 @@ int run_make(const std::string& goal, int jobs, Variables variables) {
 }
 
 void check_goal(const std::string& goal, const std::vector<std::string>& models, const Study& study) {
-  std::vector<std::string> stages;
+  const std::vector<std::string> stages = stages_with(&StageFolder::in_study);
   std::vector<std::string> goals{"forecast", "hindcast", "nwp.predict", "fetch", "status", "prune", "init"};
-  for (const StageFolder& stage : kStages) {
-    goals.push_back(stages.emplace_back(stage.stage));
+  for (const std::string& stage : stages) {
+    goals.push_back(stage);
     for (const std::string& model : models) {
-      if (stage.serves(study.models.at(model).maker())) goals.push_back(stages.back() + "-" + model);
+      if (find_stage(stage)->serves(study.models.at(model).maker()))
+        goals.push_back(fmt::format("{}-{}", stage, model));
     }
   }
   if (std::ranges::count(goals, goal) > 0) return;
@@ -73,10 +76,10 @@ std::vector<std::string> goal_flags(const Arguments& arguments, const std::strin
   for (const Time time : arguments.only) flags.push_back("--only=" + iso(time));
   if (arguments.shard.count > 1)
     flags.push_back(fmt::format("--shard={}/{}", arguments.shard.index, arguments.shard.count));
-  if (!flags.empty() && goal != "fetch" && goal != "era5" && goal != "himawari" && goal != "regrid" &&
-      !goal.starts_with("predict")) {
-    throw InputError(
-        "--only and --shard need a target that works item by item: era5, himawari, regrid or predict");
+  const StageFolder* stage = find_stage(goal.substr(0, goal.find('-')));
+  if (!flags.empty() && goal != "fetch" && (stage == nullptr || !stage->per_item)) {
+    throw InputError("--only and --shard need a target that works item by item: {}",
+                     fmt::join(stages_with(&StageFolder::per_item), ", "));
   }
   if (arguments.force) flags.emplace_back("--force");
   return flags;
@@ -159,6 +162,7 @@ std::vector<Target> Dag::plan(const std::set<std::string>& unsettled) const {
   const Mailbox unwanted_log;
   Variables all = variables(true);
   all["DART_OUTCOMES"] = outcomes.path();
+  if (!arguments_.dry_run) all["DART_SAVE_HASHES"] = "1";  // or each model would hash the data set again
   start_make({"--ignore-errors", fmt::format("--jobs={}", arguments_.threads), goal_}, all, &unwanted_log)
       .wait();
   std::map<std::string, Outcome> by_target;
@@ -174,7 +178,7 @@ std::vector<Target> Dag::plan(const std::set<std::string>& unsettled) const {
 }
 
 std::vector<std::string> Dag::flags_of(const Target& target) const {
-  const bool fetches = target.name == "era5" || target.name == "himawari";
+  const bool fetches = find_stage(target.stage())->downloads;
   const bool is_goal = whole_ || goal_ == target.name || goal_ == target.stage() ||
                        (goal_ == "train" && target.stage() == "baseline") || (goal_ == "fetch" && fetches);
   std::vector<std::string> flags = is_goal ? goal_flags_ : std::vector<std::string>{};

@@ -33,8 +33,8 @@ class Dag {
   /// stops the others.
   [[nodiscard]] int run() const;
 
-  /// Asks each stage what it would do, and writes nothing. Each target comes after those that it follows.
-  /// Those in `unsettled` count as due, whatever they say now.
+  /// Asks each stage what it would do, and writes only the cache of hashes. Each target comes after those
+  /// that it follows. Those in `unsettled` count as due, whatever they say now.
   [[nodiscard]] std::vector<Target> plan(const std::set<std::string>& unsettled = {}) const;
 
   /// Those same targets, without asking.

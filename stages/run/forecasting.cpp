@@ -3,7 +3,8 @@
 #include <set>
 
 #include "common/core/text.h"
-#include "common/dataset/forecast_run.h"
+#include "common/dataset/hindcast.h"
+#include "common/dataset/stored_model.h"
 #include "stages/run/dag.h"
 
 namespace dart {
@@ -13,16 +14,6 @@ std::string lines_of(const std::set<Time>& times) {
   std::string text;
   for (const Time time : times) text += iso(time) + "\n";
   return text;
-}
-
-std::set<Time> listed_hindcast_runs(const Study& study) {
-  const fs::path list = Layout{study.workdir}.hindcast_runs(study.forecast.name());
-  const std::string text = fs::exists(list) ? read_file(list) : "";
-  std::set<Time> starts;
-  for (const std::string_view line : split(text, "\n")) {
-    if (!line.empty()) starts.insert(parse_time(line));
-  }
-  return starts;
 }
 
 /// A hindcast's runs stay, since its calibration rests on them.
@@ -80,7 +71,8 @@ void run_hindcast(Stage& stage, const std::string& range) {
   const Layout layout = stage.layout();
   const fs::path list = layout.hindcast_runs(study.forecast.name());
   std::set<Time> starts = parse_range(range, study.forecast.hindcast_every_hours);
-  starts.merge(listed_hindcast_runs(study));
+  const std::set<Time> earlier = listed_hindcast_runs(study);
+  starts.insert(earlier.begin(), earlier.end());
   grids_for_forecast(stage, stage.models());
   for (const std::string& name : stage.models()) refuse_learnt_time(stage, name, *starts.begin());
   if (stage.arguments().dry_run) {
@@ -97,7 +89,12 @@ void run_hindcast(Stage& stage, const std::string& range) {
     const int status = Dag(stage, "nwp.predict", false, iso(start)).run();
     failures = status == 0 ? 0 : failures + 1;
     stage.fail(status);
-    if (status == kExitFailure || failures == kMostFailuresInARow) {
+    // Going on without it would leave it to be pruned.
+    const bool is_lost = status != 0 && earlier.contains(start) &&
+                         fs::exists(ForecastRun{ForecastRun::folder_of(study, start)}.description());
+    if (is_lost)
+      warn("the run of {} was in an earlier hindcast, and cannot be brought up to date", iso(start));
+    if (is_lost || status == kExitFailure || failures == kMostFailuresInARow) {
       warn("the hindcast stops; its runs are listed in {}, which can be edited or deleted", list);
       return;
     }

@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "common/core/process.h"
+#include "common/core/sha256.h"
 #include "common/core/text.h"
+#include "common/dataset/events.h"
 #include "common/settings/prerequisites.h"
 
 namespace dart {
@@ -39,8 +41,7 @@ std::string state_of(Stage& stage, const Dag& dag) {
 
 void estimate(const Study& study, const Layout& layout, const std::vector<Target>& targets) {
   if (!fs::exists(layout.events()) || !fs::exists(layout.region())) return;
-  const Json region = read_json(layout.region());
-  const Box box{region.at("north"), region.at("south"), region.at("west"), region.at("east")};
+  const Box box = box_in(read_json(layout.region()));
   const auto bytes_on = [](const Grid& grid) {
     return static_cast<double>(element_count(grid.shape()) * sizeof(float));
   };

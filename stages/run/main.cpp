@@ -1,4 +1,5 @@
 #include "stages/run/forecasting.h"
+#include "stages/run/init.h"
 #include "stages/run/local_run.h"
 #include "stages/run/preflight.h"
 #include "stages/run/site.h"
@@ -113,12 +114,10 @@ int main(int argc, char** argv) {
        .per_model = true,
        .options =
            {{"target", &options.target,
-             "A stage: catalog, era5, himawari, manifest, regrid, normalize, train, baseline, tune, predict, "
-             "calibrate, verify or report. "
-             "Or forecast, hindcast, fetch (both downloads), status, init (write a pipeline.yaml), prune "
-             "(free disk), or "
-             "models, makers, settings "
-             "or schema (print those)"},
+             fmt::format(
+                 "A stage: {}. Or forecast, hindcast, fetch (both downloads), status, init (write a "
+                 "pipeline.yaml), prune (free disk), or models, makers, settings or schema (print those)",
+                 fmt::join(dart::stages_with(&dart::StageFolder::in_study), ", "))},
             {"--run", &options.run,
              "A forecast's start, or latest (the default); or a hindcast's FIRST..LAST"},
             {"--refresh", &options.refresh, "Ask again for data that were absent or preliminary"},

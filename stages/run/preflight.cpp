@@ -1,5 +1,6 @@
 #include "stages/run/preflight.h"
 
+#include "common/settings/cds_account.h"
 #include "common/settings/prerequisites.h"
 
 namespace dart {

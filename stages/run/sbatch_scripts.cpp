@@ -19,7 +19,7 @@ std::string quoted_word(const std::string& word) {
 
 /// The shards of a download share its limit on parallel requests.
 void add_shards(SlurmJob& job, const Study& study) {
-  if (job.stage != "era5" && job.stage != "himawari" && job.stage != "regrid") return;
+  if (!find_stage(job.stage)->per_item || job.per_model()) return;
   const bool chosen_by_hand = std::ranges::any_of(job.flags, [](const std::string& flag) {
     return flag.starts_with("--shard") || flag.starts_with("--only");
   });
@@ -82,10 +82,19 @@ wait $training || {
 
 }  // namespace
 
+void settle_device(SlurmJob& job, const Study& study) {
+  if (study.device == "cpu") job.resources.gpus = 0;
+  // A site may give a GPU to training alone.
+  if (job.resources.gpus == 0 && study.device == "cuda" && job.stage != "train")
+    job.flags.emplace_back("--set=device=auto");
+  if (job.resources.gpus > 0 && study.device == "auto") job.flags.emplace_back("--set=device=cuda");
+}
+
 std::vector<SlurmJob> slurm_jobs(const Dag& dag, const std::vector<Target>& plan, const Study& study,
                                  const std::map<std::string, Resources>& site) {
   std::vector<SlurmJob> jobs;
   for (const StageFolder& stage : kStages) {
+    if (!stage.in_study) continue;
     SlurmJob job{.stage = std::string(stage.stage), .resources = site.at(std::string(stage.stage))};
     for (const Target& target : plan) {
       if (target.stage() != job.stage || target.why.empty()) continue;
@@ -102,12 +111,8 @@ std::vector<SlurmJob> slurm_jobs(const Dag& dag, const std::vector<Target>& plan
       }
     }
     if (job.tasks.empty()) continue;
-    const bool infers = job.stage == "predict" || job.stage == "tune";
-    if ((job.stage != "train" && !infers) || study.device == "cpu") job.resources.gpus = 0;
-    // A site may give a GPU to training alone.
-    if (infers && job.resources.gpus == 0 && study.device == "cuda")
-      job.flags.emplace_back("--set=device=auto");
-    if (job.resources.gpus > 0 && study.device == "auto") job.flags.emplace_back("--set=device=cuda");
+    if (!stage.uses_device) job.resources.gpus = 0;
+    if (stage.uses_device) settle_device(job, study);
     add_shards(job, study);
     jobs.push_back(std::move(job));
   }

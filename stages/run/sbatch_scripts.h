@@ -27,6 +27,9 @@ struct SlurmJob {
   }
 };
 
+/// Makes the request for a GPU and the setting `device` agree, for a job that runs networks.
+void settle_device(SlurmJob& job, const Study& study);
+
 /// Groups the targets that have work to do.
 std::vector<SlurmJob> slurm_jobs(const Dag& dag, const std::vector<Target>& plan, const Study& study,
                                  const std::map<std::string, Resources>& site);

@@ -24,9 +24,9 @@ std::map<std::string, Resources> read_profile(Json tree, const fs::path& base) {
   if (shared.bin.empty()) shared.bin = bin_folder();
 
   std::map<std::string, Resources> site;
-  std::vector<std::string> names;
-  for (const StageFolder& stage : kStages) site[names.emplace_back(stage.stage)] = shared;
-  for (const char* target : {"forecast", "hindcast"}) site[names.emplace_back(target)] = shared;
+  std::vector<std::string> names = stages_with(&StageFolder::in_study);
+  names.insert(names.end(), {"forecast", "hindcast"});
+  for (const std::string& name : names) site[name] = shared;
   for (const auto& [name, own] : stages.items()) {
     if (!site.contains(name))
       throw InputError("stages: there is no stage '{}'; did you mean '{}'?", excerpt(name),

@@ -5,8 +5,10 @@
 #include <set>
 
 #include "common/core/process.h"
+#include "common/core/sha256.h"
 #include "common/core/text.h"
 #include "common/dataset/forecast_run.h"
+#include "common/dataset/stored_model.h"
 #include "stages/run/sbatch_scripts.h"
 
 namespace dart {
@@ -89,6 +91,11 @@ void refuse_known_errors(const std::vector<Target>& plan) {
 
 }  // namespace
 
+bool SlurmTask::failed() const {
+  return !in_queue && fs::exists(log) &&
+         MappedFile(log).bytes().rfind(kTaskFinished) == std::string_view::npos;
+}
+
 std::vector<SlurmTask> slurm_tasks(const Layout& layout) {
   std::vector<SlurmTask> tasks;
   std::optional<std::set<std::string>> queue;
@@ -105,8 +112,7 @@ std::vector<SlurmTask> slurm_tasks(const Layout& layout) {
         SlurmTask task{folder, target, std::string(words[word + 1]), folder / log_name(stage, index)};
         task.in_queue = queue->contains(
             fmt::format("{}{} dart-{}", task.job, index < 0 ? "" : fmt::format("_{}", index), stage));
-        task.failed = !task.in_queue && fs::exists(task.log) &&
-                      MappedFile(task.log).bytes().rfind(kTaskFinished) == std::string_view::npos;
+
         tasks.push_back(std::move(task));
       }
     }
@@ -125,14 +131,19 @@ std::set<std::string> queued_targets(const std::vector<SlurmTask>& tasks) {
 void submit_to_slurm(Stage& stage, const Dag& dag, const std::string& site_file) {
   const auto site = load_site(site_file);
   const Layout layout = stage.layout();
-  const std::vector<SlurmTask> tasks = slurm_tasks(layout);
+  std::vector<SlurmTask> tasks = slurm_tasks(layout);
   std::vector<std::string> under_way;
+  for (const SlurmTask& task : tasks) {
+    if (task.in_queue && std::ranges::count(under_way, task.job) == 0) under_way.push_back(task.job);
+  }
+  // A forecast from cron is not the study's last submission.
+  std::erase_if(tasks,
+                [](const SlurmTask& task) { return task.target == "forecast" || task.target == "hindcast"; });
   bool last_is_alive = false;
   bool last_has_failed = false;
   for (const SlurmTask& task : tasks) {
-    if (task.in_queue && std::ranges::count(under_way, task.job) == 0) under_way.push_back(task.job);
     last_is_alive |= task.submission == tasks.back().submission && task.in_queue;
-    last_has_failed |= task.submission == tasks.back().submission && task.failed;
+    last_has_failed |= task.submission == tasks.back().submission && task.failed();
   }
   const std::set<std::string> queued = queued_targets(tasks);
   const std::vector<Target> plan = dag.plan(queued);
@@ -163,7 +174,7 @@ void submit_forecast(Stage& stage, const std::string& target, const std::string&
   if (!run.empty()) job.flags.push_back("--run=" + run);
   for (const std::string& name : stage.models()) job.flags.push_back("--model=" + name);
   if (stage.arguments().force) job.flags.emplace_back("--force");
-  if (job.resources.gpus == 0 && stage.study().device == "cuda") job.flags.emplace_back("--set=device=auto");
+  settle_device(job, stage.study());
   grids_for_forecast(stage, stage.models());
   const std::string request = sha256(json_text({frozen(stage.study()), job.flags}));
   for (const SlurmTask& task : slurm_tasks(stage.layout())) {

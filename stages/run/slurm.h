@@ -14,7 +14,9 @@ struct SlurmTask {
   std::string job;  ///< Slurm's id
   fs::path log;
   bool in_queue = false;  ///< waiting or running
-  bool failed = false;    ///< it started, and ended without finishing
+
+  /// Whether it started, and ended without finishing.
+  [[nodiscard]] bool failed() const;
 };
 
 /// The tasks of every submission from this work folder, oldest first.

@@ -19,7 +19,7 @@ std::optional<State> slurm_state(const std::vector<SlurmTask>& tasks, const std:
   for (const SlurmTask& task : tasks) {
     if (task.target != target) continue;
     if (std::exchange(submission, task.submission) != task.submission) state.reset();
-    if (task.failed && fs::last_write_time(task.log) > succeeded)
+    if (task.failed() && fs::last_write_time(task.log) > succeeded)
       state = {"failed", "see " + task.log.string()};
     if (task.in_queue && !state) state = {"queued", "Slurm job " + task.job};
   }

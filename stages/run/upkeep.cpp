@@ -2,21 +2,10 @@
 
 #include <set>
 
-#include "common/core/seal.h"
 #include "common/core/text.h"
 
 namespace dart {
 namespace {
-
-/// Links and hidden files too.
-std::vector<fs::path> files_under(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code absent;
-  for (const auto& entry : fs::recursive_directory_iterator(folder, absent)) {
-    if (entry.is_symlink() || entry.is_regular_file()) files.push_back(entry);
-  }
-  return files;
-}
 
 /// Removes files, or only counts them in a dry run.
 class Broom {
@@ -49,34 +38,24 @@ class Broom {
   bool any_ = false;
 };
 
-/// Their weights stay: those took long to make.
+/// Their weights and calibrations stay, with the validation forecasts that those rest on: another
+/// configuration may share the folder, and forecast with them.
 void prune_dropped_models(Stage& stage, Broom& broom) {
   const Layout layout = stage.layout();
-  for (const char* name : {"predict", "calibrate", "verify", "tune"}) {
-    for (const fs::path& folder : {layout.records() / name, layout.root / find_stage(name)->folder}) {
-      for (const fs::path& file : files_under(folder)) {
-        fs::path model = *file.lexically_relative(folder).begin();
-        if (file.parent_path() == folder) model = model.stem();
-        const bool was_trained = fs::exists(layout.model(model)) || fs::exists(layout.ensemble(model));
-        if (was_trained && !stage.study().models.contains(model)) broom.take(file);
-      }
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator(layout.records() / "predict", absent)) {
+    const std::string name = entry.path().filename();
+    if (stage.study().models.contains(name)) continue;
+    for (const fs::path& folder :
+         {layout.prediction(name, "test", {}).parent_path(), layout.extreme_part(name, {}).parent_path(),
+          layout.scores(name), entry.path() / "test"}) {
+      for (const fs::path& file : files_under(folder)) broom.take(file);
     }
+    broom.take(layout.records() / "verify" / (name + ".json"));
   }
 }
 
 }  // namespace
-
-void write_configuration(const Arguments& arguments) {
-  static constexpr std::string_view kStudy =
-#include "pipeline.yaml.inc"
-      ;
-  const fs::path path = arguments.config.empty() ? "pipeline.yaml" : arguments.config;
-  if (fs::exists(path) && !arguments.force)
-    throw InputError("{} exists; name another file with --config, or replace it with --force", path);
-  if (!arguments.dry_run) write_atomically(path, kStudy);
-  inform("{} {}; edit it, and see what is ahead with dart-run --dry-run",
-         arguments.dry_run ? "would write" : "wrote", path);
-}
 
 void prune(Stage& stage, const Dag& dag) {
   const Layout layout = stage.layout();
@@ -100,7 +79,7 @@ void prune(Stage& stage, const Dag& dag) {
   broom.tell("predictors on the target grid, and their links; `dart-run regrid --force` writes them again");
 
   prune_dropped_models(stage, broom);
-  broom.tell("results of models that have left the study");
+  broom.tell("test results of models that have left the study");
 
   // A young one may belong to a stage that was started by hand.
   const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours{1};
@@ -118,12 +97,9 @@ void rehash(Stage& stage) {
   stage.workspace().forget_hashes();
   fs::remove(layout.root / "cache/current");
   Broom broom(false);
-  for (const fs::path& folder : {layout.records(), layout.checkpoint("").parent_path()}) {
+  for (const fs::path& folder : {layout.records(), layout.checkpoints()}) {
     for (const fs::path& file : files_under(folder)) {
-      if (file.extension() != ".json" && file.extension() != ".safetensors") continue;
-      const bool sound = file == layout.study(file.stem()) ? sha256_of_file(file) == file.stem()
-                                                           : is_sealed(MappedFile(file).bytes());
-      if (!sound) broom.take(file);
+      if (!own_hash_fault(layout, file).empty()) broom.take(file);
     }
   }
   broom.tell("damaged records and checkpoints");

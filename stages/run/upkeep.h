@@ -5,9 +5,6 @@
 // What dart-run does to a work folder besides running stages.
 namespace dart {
 
-/// Writes the paper's study, with its comments, as a start.
-void write_configuration(const Arguments& arguments);
-
 /// Removes what can be rebuilt and that no stage will miss.
 void prune(Stage& stage, const Dag& dag);
 

@@ -1,3 +1,4 @@
+#include "common/core/sha256.h"
 #include "common/settings/prerequisites.h"
 #include "stages/train/borrow.h"
 #include "stages/train/trainer.h"

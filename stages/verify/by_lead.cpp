@@ -1,6 +1,7 @@
 #include "common/arrays/npy.h"
 #include "common/core/csv.h"
-#include "common/dataset/forecast_run.h"
+#include "common/dataset/hindcast.h"
+#include "common/dataset/stored_model.h"
 #include "stages/verify/score_tables.h"
 #include "stages/verify/study_models.h"
 

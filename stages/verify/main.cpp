@@ -21,8 +21,11 @@ struct VerifyOptions {
 /// With no training data, the climatology of a scene is the observations of other episodes. Empty if there
 /// are too few.
 Array other_observations(const PairedFiles& files, const SceneList& scenes, size_t scene) {
+  constexpr size_t kMostCandidates = 4000;  // or time would grow with the square of the scenes
+  const size_t count = scenes.blocks.size();
   std::vector<size_t> others;
-  for (size_t other = 0; other < scenes.blocks.size(); ++other) {
+  for (size_t stride = 1 + count / kMostCandidates, first = 0; first < count; first += stride) {
+    const size_t other = std::min(first + hash_of(first) % stride, count - 1);
     if (scenes.blocks[other] != scenes.blocks[scene]) others.push_back(other);
   }
   if (others.size() < 2) return {};

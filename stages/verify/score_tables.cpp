@@ -199,11 +199,10 @@ std::string write_scores(const Verification& verification, const fs::path& folde
       out.write_npy(folder / "maps" / fmt::format("{}_{}.npy", series.variant, metric), map);
   }
   std::vector<std::string> notes = verification.notes;
-  if (const Estimate* coverage = find_estimate(results.front(), "coverage", headline_k);
-      coverage != nullptr && coverage->value < 1)
+  if (const double uncovered = verification.series.front().uncovered(); uncovered > 0)
     notes.push_back(
         fmt::format("The forecast has no value at {:.3g}% of the observed pixels, which count in no score.",
-                    100 * (1 - coverage->value)));
+                    100 * uncovered));
   if (!notes.empty()) out.write(folder / "notes.txt", fmt::format("{}\n", fmt::join(notes, "\n")));
   std::string text = summary(verification, results);
   for (const std::string& note : notes) text += "\n  Note: " + note;

@@ -73,11 +73,15 @@ void Scorer::evaluate(Totals sums, Scores& scores) const {
 }
 
 Array Scorer::probe(const Comparison& scene) const {
-  return families_.back().probe ? families_.back().probe(scene) : Array();
+  const auto family = std::ranges::find_if(families_, [](const Family& one) { return one.probe != nullptr; });
+  return family == families_.end() ? Array() : family->probe(scene);
 }
 
 void Scorer::add_path(std::span<const Array> probes, Sums sums) const {
-  families_.back().add_path(probes, sums.last(families_.back().size));
+  for (const Family& family : families_) {
+    if (family.add_path) family.add_path(probes, sums.first(family.size));
+    sums = sums.subspan(family.size);
+  }
 }
 
 }  // namespace dart

@@ -35,7 +35,7 @@ class Scorer {
   /// Every score of those families, always in the same order.
   void evaluate(Totals sums, Scores& scores) const;
 
-  /// Empty unless the last family scores paths in time.
+  /// Empty unless a family scores paths in time.
   [[nodiscard]] Array probe(const Comparison& scene) const;
   void add_path(std::span<const Array> probes, Sums sums) const;
 

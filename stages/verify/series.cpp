@@ -60,7 +60,11 @@ Series::Series(std::string reference, std::string variant, const Scope& scope,
 }
 
 SceneSums Series::measure(const Comparison& scene, const std::vector<EventRule>& rules) const {
-  SceneSums sums{all.scorer().sums_of(scene), {}, all.scorer().probe(scene)};
+  SceneSums sums{all.scorer().sums_of(scene),
+                 {},
+                 all.scorer().probe(scene),
+                 static_cast<int64_t>(scene.observed_pixels)};
+
   if (maps) maps->add(scene);
   Array observed = central_crop(scene.observed);
   if (cold_share(observed.values, scope_.settings.headline) >= kLeastColdShare)
@@ -72,6 +76,8 @@ SceneSums Series::measure(const Comparison& scene, const std::vector<EventRule>&
 void Series::add(SceneSums sums) {
   const size_t block = list_.blocks[scenes.size()];
   all.add(block, sums.all);
+  observed_ += sums.observed;
+  compared_ += table_in(sums.all, 0).total();
   if (!sums.paper.empty()) paper.add(block, sums.paper);
   if (stratum_scorer_) add_to_strata(Totals(sums.all).first(stratum_scorer_->size()));
   if (!sums.probe.values.empty()) extend_path(std::move(sums.probe));

@@ -24,6 +24,7 @@ struct SceneSums {
   std::vector<double> all;
   std::vector<double> paper;  ///< empty unless the paper's protocol keeps the scene
   Array probe;
+  int64_t observed = 0;  ///< pixels that are not missing
 };
 
 /// The scores of one variant of a forecast, or of a reference, as scenes come in.
@@ -39,6 +40,11 @@ class Series {
 
   /// In order of scene.
   void add(SceneSums sums);
+
+  /// The share of the observed pixels at which the forecast has no value.
+  [[nodiscard]] double uncovered() const {
+    return observed_ == 0 ? 0 : 1 - static_cast<double>(compared_) / static_cast<double>(observed_);
+  }
 
   struct Scene {
     std::vector<Contingency> tables;  ///< for each threshold
@@ -62,6 +68,8 @@ class Series {
   const SceneList& list_;
   std::optional<Scorer> stratum_scorer_;
   std::vector<Array> path_;
+  int64_t observed_ = 0;
+  int64_t compared_ = 0;
 };
 
 }  // namespace dart

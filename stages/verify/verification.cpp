@@ -1,31 +1,10 @@
 #include "stages/verify/verification.h"
 
+#include "common/arrays/range.h"
 #include "common/core/log.h"
 #include "common/core/parallel.h"
 
 namespace dart {
-namespace {
-
-struct Extremes {
-  float least = INFINITY;
-  float most = -INFINITY;
-
-  void add(std::span<const float> values) {
-    const float* data = values.data();
-    float low = least;
-    float high = most;
-#pragma omp simd reduction(min : low) reduction(max : high)
-    for (size_t pixel = 0; pixel < values.size(); ++pixel) {
-      low = data[pixel] < low ? data[pixel] : low;
-      high = data[pixel] > high ? data[pixel] : high;
-    }
-    merge({low, high});
-  }
-
-  void merge(const Extremes& other) { *this = {std::min(least, other.least), std::max(most, other.most)}; }
-};
-
-}  // namespace
 
 Array as_members(Array forecast) {
   if (forecast.shape.size() == 2) forecast.shape.insert(forecast.shape.begin(), 1);
@@ -39,9 +18,9 @@ Verification::Verification(const VerifySettings& settings, MetricChoice choice, 
       scenes(std::move(scenes)),
       threads(threads) {
   if (!this->choice.wants("ssim")) return;
-  const Extremes extremes =
-      parallel_sum(this->scenes.names.size(), threads, Extremes(),
-                   [&](Extremes& part, size_t scene) { part.add(read_observed(scene).values); });
+  const Range extremes =
+      parallel_sum(this->scenes.names.size(), threads, Range(),
+                   [&](Range& part, size_t scene) { part.merge(range_of(read_observed(scene).values)); });
   scope.observed_range_k = extremes.most - extremes.least;
 }
 

@@ -1,13 +1,12 @@
 """Times each stage beside its Python peer, on the same cores and synthetic files.
 
 Ours is a whole process: start-up, hashing and records are included. The peer is warm, with its imports done.
-Arguments pick among catalog, decode, stages, upkeep, network, scores, baselines, ensembles, forecast and
-scale; all but scale run by default.
+Arguments pick among catalog, decode, stages, upkeep, network, scores, baselines, ensembles and forecast, which
+run by default, and area, samples, models and yardstick.
 """
 
 import multiprocessing
 import os
-import shutil
 import sys
 import tempfile
 from functools import partial
@@ -15,11 +14,13 @@ from pathlib import Path
 
 import bench_inputs
 import bench_rivals
+import bench_scale
 import bench_skill
 from bench_timing import compare, print_row, time_ours
 from product import Study
 
 CORES = len(os.sched_getaffinity(0))
+LONG = ("area", "samples", "models", "yardstick")
 
 
 def catalog(pool, folder):
@@ -95,12 +96,12 @@ def upkeep(pool, folder):
 
 def network(pool, folder):
     study = Study(folder)
-    bench_inputs.write_sources(study, 24)
+    bench_inputs.write_sources(study, 64)
     settings = [
         "--set",
         "models={paper: {arch: dart, epochs: 1}}",
         "--set",
-        "split={val: 0.17, test: 0.17, gap_hours: 0}",
+        "split={val: 0.125, test: 0.25, gap_hours: 0}",
     ]
     study.run("run", "normalize", *settings)
     for stage in ("train", "predict"):
@@ -108,27 +109,19 @@ def network(pool, folder):
         compare(
             pool,
             study,
-            f"`dart-{stage}`, the paper's network, 24 scenes",
+            f"`dart-{stage}`, the paper's network, 64 scenes",
             "PyTorch",
             rival,
             stage,
             *settings,
             repeats=1,
+            weigh=stage == "train",
         )
 
 
-def scale(pool, folder):
-    """Needs 50 GB of disk."""
-    for scenes in (1500, 15000):
-        study = Study(folder / str(scenes))
-        bench_inputs.write_sources(study, scenes)
-        for stage in ("catalog", "era5", "himawari", "manifest", "regrid", "normalize"):
-            print_row(f"`dart-{stage}`, {scenes} scenes", time_ours(study, stage))
-        shutil.rmtree(study.folder)
-
-
 def main(names):
-    groups = {group.__name__: group for group in (catalog, decode, stages, upkeep, network, scale)}
+    groups = {group.__name__: group for group in (catalog, decode, stages, upkeep, network)}
+    groups |= {name: getattr(bench_scale, name) for name in LONG}
     groups |= {name: getattr(bench_skill, name) for name in ("scores", "baselines", "ensembles", "forecast")}
     print(f"{CORES} cores\n\n| Work | Ours | Memory | Peer | Its time | Ratio |\n|---|--:|--:|---|--:|--:|")
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = (
@@ -136,7 +129,7 @@ def main(names):
     )
     with multiprocessing.get_context("spawn").Pool(CORES, bench_rivals.start_worker) as pool:
         del os.environ["OMP_NUM_THREADS"], os.environ["OPENBLAS_NUM_THREADS"]
-        for name in names or [name for name in groups if name != "scale"]:
+        for name in names or [name for name in groups if name not in LONG]:
             with tempfile.TemporaryDirectory() as folder:
                 groups[name](pool, Path(folder))
 

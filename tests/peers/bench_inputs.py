@@ -3,12 +3,20 @@
 import netCDF4
 import numpy as np
 import xarray as xr
+from product import box
 
 LATITUDES, LONGITUDES = np.linspace(27, 20, 351), np.linspace(88, 93, 251)
 
 
 def six_hourly(count):
     return np.datetime64("2016-01-01T00", "s") + np.timedelta64(6, "h") * np.arange(count)
+
+
+def axes_of(region, step, margin):
+    return {
+        "latitude": np.arange(region["north"] + margin, region["south"] - margin - step / 2, -step).round(6),
+        "longitude": np.arange(region["west"] - margin, region["east"] + margin + step / 2, step).round(6),
+    }
 
 
 def write_catalog(path, steps):
@@ -31,10 +39,12 @@ def write_catalog(path, steps):
             maps[0, step, 0] = np.roll(rivers, 37 * step, 1)
 
 
-def write_sources(study, scenes, signal=False):
+def write_sources(study, scenes, signal=False, degrees=(7, 5)):
     """Monthly CDS files and gridded imagery, with a pipeline.yaml that reads them."""
     random = np.random.default_rng(0)
     times = six_hourly(scenes)
+    region = box(20 + degrees[0], 20, 88, 88 + degrees[1])
+    near, wide = axes_of(region, 0.02, 0), axes_of(region, 0.25, 1)
     for folder in ("era5", "imagery"):
         (study.folder / folder).mkdir()
     for month in np.unique(times.astype("datetime64[M]")):
@@ -42,8 +52,7 @@ def write_sources(study, scenes, signal=False):
         axes = {
             "valid_time": inside,
             "pressure_level": [850.0, 700, 500],
-            "latitude": np.linspace(28, 19, 37),
-            "longitude": np.linspace(87, 94, 29),
+            **wide,
         }
         fields = xr.Dataset(coords=axes)
         for name, mean in {"t": 270, "r": 60, "w": 0, "viwve": 200, "viwvn": 100}.items():
@@ -52,14 +61,12 @@ def write_sources(study, scenes, signal=False):
         fields.to_netcdf(
             study.folder / f"era5/{month}.nc", encoding={name: {"zlib": True} for name in fields}
         )
-        kelvin = 200 + random.integers(0, 60, (len(inside), 351, 251), "u1").astype("f4")
+        kelvin = 200 + random.integers(0, 60, (len(inside), *map(len, near.values())), "u1").astype("f4")
         if signal:  # so that trees grow as deep as on real data
-            kelvin += (
-                3 * fields.w.sel(pressure_level=500).interp(latitude=LATITUDES, longitude=LONGITUDES).values
-            )
-        imagery = xr.DataArray(
-            kelvin, {"time": inside, "latitude": LATITUDES, "longitude": LONGITUDES}, name="tbb"
-        )
+            kelvin += 3 * fields.w.sel(pressure_level=500).interp(**near).values
+        imagery = xr.DataArray(kelvin, {"time": inside, **near}, name="tbb")
         imagery.to_netcdf(study.folder / f"imagery/{month}.nc")
     models = {"coarse": {"grid": "coarse", "epochs": 1}}
-    study.configure(times, era5={"path": "era5"}, himawari={"path": "imagery"}, device="cpu", models=models)
+    study.configure(
+        times, region=region, era5={"path": "era5"}, himawari={"path": "imagery"}, device="cpu", models=models
+    )

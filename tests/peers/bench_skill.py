@@ -111,7 +111,7 @@ def baselines(pool, folder):
     forest = [*few, "--set", "models={m: {arch: forest, forest: {trees: 20}}}"]
     fit = partial(peer.fit_forest, trees=20)
     sampled_method(
-        study, "forest", forest, peer.forest_features, 500_000, fit, 15, lambda *work: list(map(*work))
+        study, "forest", forest, peer.forest_features, 500_000, fit, (15, 150), lambda *work: list(map(*work))
     )
     sampled_method(
         study,
@@ -120,7 +120,7 @@ def baselines(pool, folder):
         peer.plain_features,
         5000,
         peer.Svr,
-        2,
+        (2,),
         pool.map,
     )
 
@@ -128,11 +128,12 @@ def baselines(pool, folder):
 def sampled_method(study, name, settings, features, pixels, fit, scenes, apply):
     predict, seconds = timed(lambda: fit(*peer.sample(study, features, pixels)))
     print_row(f"Fit the {name}", time_ours(study, "baseline", *settings), "scikit-learn", seconds)
-    stamps = study.stamps("test")[:scenes]
-    tables = (features(np.load(study.work / f"samples/{stamp}_predictor.npy")) for stamp in stamps)
-    _, seconds = timed(lambda: apply(predict, tables))
-    ours = time_ours(study, "predict", *settings, *(f"--only={stamp}" for stamp in stamps))
-    print_row(f"Forecast with the {name}, {scenes} scenes", ours, "scikit-learn", seconds)
+    for count in scenes:
+        stamps = study.stamps("val")[:count]
+        tables = (features(np.load(study.work / f"samples/{stamp}_predictor.npy")) for stamp in stamps)
+        _, seconds = timed(partial(apply, predict, tables))
+        ours = time_ours(study, "predict", *settings, *(f"--only={stamp}" for stamp in stamps))
+        print_row(f"Forecast with the {name}, {count} scenes", ours, "scikit-learn", seconds)
 
 
 def perturb_with_numpy(study, pool, out):

@@ -26,6 +26,9 @@ class Study:
         (self.folder / "pipeline.yaml").write_text(yaml.safe_dump(settings))
         return self
 
+    def change(self, **settings):
+        return self.configure(**yaml.safe_load((self.folder / "pipeline.yaml").read_text()) | settings)
+
     def run(self, program, *arguments, status=0):
         """The log of a run that must end with this status."""
         result = subprocess.run(

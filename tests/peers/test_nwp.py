@@ -162,3 +162,11 @@ def test_a_hindcast_scores_by_lead_and_its_calibration_is_used(hindcasted):
     assert "hindcast scenes of day" in (hindcasted.products / "index.html").read_text()
     hindcasted.forecast("--run", start, "--set", "models.noise.seed=1")
     assert "hindcast scenes" not in (hindcasted.products / "index.html").read_text()
+
+
+def test_a_hindcast_comes_after_the_calibration_of_a_baseline(study):
+    study.run("synth", "--out", ".", "--scenes", 40, "--start", "2020-01-01", "--set", "region.step=0.1")
+    settings = ["--set", "models={mos: {arch: mos}}", "--set", "split={val: 0.3, test: 0.1}"]
+    study.run("run", "calibrate", *settings)
+    seen = study.stamps("val")[1]
+    assert "would flatter it" in study.run("run", "hindcast", "--run", f"{seen}..{seen}", *settings, status=2)

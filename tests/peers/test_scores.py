@@ -121,3 +121,12 @@ def test_the_papers_protocol_sees_only_the_central_crop(study):
         "0",
         "1",
     ]
+
+
+def test_holes_in_a_forecast_are_noted_whatever_the_metrics(study):
+    observed = np.full((3, 20, 20), 215, "f4")
+    forecast = observed.copy()
+    forecast[:, :5] = np.nan
+    observed[:, -4:] = np.nan
+    study.score(forecast, observed, "--metrics", "csi")
+    assert f"no value at {100 * 5 / 16:.3g}%" in (study.work / "notes.txt").read_text()

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "common/core/seal.h"
+#include "common/core/sha256.h"
 #include "common/core/text.h"
 #include "common/stage/workspace.h"
 #include "tests/support/cds_server.h"

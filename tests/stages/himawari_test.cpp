@@ -1,6 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
+#include "common/core/sha256.h"
 #include "common/fields/gridded_artifacts.h"
 #include "tests/support/s3_server.h"
 #include "tests/support/sandbox.h"

@@ -65,15 +65,15 @@ TEST_CASE_METHOD(WithRun, "Forcing redoes the target alone") {
 
 TEST_CASE_METHOD(WithRun, "Pruning frees the predictors and checkpoints, and causes no rebuild") {
   const auto first = artifacts();
-  must({"dart-run", "train", "--set", "models.old={grid: coarse, width: 2, epochs: 1}"});
-  must({"dart-predict", "--set", "models.old={grid: coarse, width: 2, epochs: 1}"});
+  must({"dart-run", "verify", "--set", "models.old={grid: coarse, width: 2, epochs: 1}"});
   CHECK(must({"dart-run", "prune", "--dry-run"}).says("would free"));
   CHECK(has("work/samples/20191207_0000_predictor.npy"));
   must({"dart-run", "prune"});
   CHECK(run({"find", "work", "-name", "*_predictor.npy", "-o", "-name", "tiny.safetensors", "-o", "-path",
-             "*/predictions/old/*.npy"})
+             "*/predictions/old/test/*", "-o", "-path", "*/scores/old/*.csv"})
             .log.empty());
-  CHECK(has("work/models/old/weights.safetensors"));
+  // Another configuration may forecast with these.
+  CHECK((has("work/models/old/weights.safetensors") && has("work/calibration/old/quantile_map.csv")));
   for (const Json& entry : status()) CHECK(entry["state"] == "current");
   CHECK(run({"dart-audit"}) == 0);
   CHECK(must({"dart-run", "--set", "split.gap_hours=12"}).says("samples: all 30 current"));
@@ -81,7 +81,7 @@ TEST_CASE_METHOD(WithRun, "Pruning frees the predictors and checkpoints, and cau
   must({"dart-run", "regrid", "--force"});
   must({"dart-run"});
   auto restored = artifacts();
-  std::erase_if(restored, [](const auto& entry) { return entry.first.starts_with("models/old"); });
+  std::erase_if(restored, [](const auto& entry) { return entry.first.find("/old/") != std::string::npos; });
   CHECK(restored == first);
 }
 

@@ -31,13 +31,21 @@ TEST_CASE_METHOD(Sandbox, "A wrong setting is named, with its fix") {
   CHECK(run({"dart-catalog"}) == Refusal{words});
 }
 
+TEST_CASE_METHOD(Sandbox, "Tiers may share a weight, and a loss is the same under its other name") {
+  write("pipeline.yaml", "models: {m: {tier_weights: [10, 10]}}");
+  CHECK(run({"dart-run", "models"}) == 0);
+  CHECK(run({"dart-run", "models", "--set", "models.m.sweep.loss=[tiered, aggressive]"}) ==
+        Refusal{{"one model"}});
+}
+
 TEST_CASE_METHOD(Sandbox, "A list of times reads the same however it was saved") {
   const std::string text =
       GENERATE(as<std::string>{}, "2023-08-07T12:00:00\n2023-08-07T18:00:00",
                "\xEF\xBB\xBFtime\r\n2023-08-07 18:00\r\n\r\n2023-08-07 12:00\r\n2023-08-07 12:00\r\n",
                "# storms\n2023-08-07T12:00Z\n 2023-08-08T00:00+06:00 \n",
                "id,time,place\n1,\"2023-08-07 12:00:00\",\"Chittagong, port\"\n2,2023-08-07 18:00:00,Dhaka\n",
-               "20230807_1200\n20230807_1800\n", "time,date\n12:00,2023-08-07\n18:00,2023-08-07\n",
+               "20230807_1200\n20230807_1800\n", "time\r2023-08-07 12:00\r2023-08-07 18:00\n",
+               "time,date\n12:00,2023-08-07\n18:00,2023-08-07\n",
                "2023-08-07T12:00,\"a note\nof two lines\"\n2023-08-07T18:00,\n");
   write("times.csv", text);
   write("pipeline.yaml",

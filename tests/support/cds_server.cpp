@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/core/sha256.h"
 #include "common/core/text.h"
 #include "stages/synth/netcdf_files.h"
 #include "tests/support/sandbox.h"

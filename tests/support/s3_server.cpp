@@ -1,6 +1,7 @@
 #include "tests/support/s3_server.h"
 
 #include "common/core/error.h"
+#include "common/core/sha256.h"
 
 namespace dart::test {
 namespace {

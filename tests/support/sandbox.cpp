@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "common/core/sha256.h"
 #include "common/core/text.h"
 
 namespace dart::test {
