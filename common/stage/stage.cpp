@@ -267,7 +267,24 @@ void Stage::finish() {
     // These are only caches: a full disk has been reported by now, if it mattered.
     if (status() == 0) warn("{}", error.what());
   }
-  outcome_.target = environment("DART_TARGET");
+  tell_outcome(environment("DART_TARGET"));
+}
+
+void Stage::work_model_by_model(const std::function<void(Stage&)>& work) {
+  for (const std::string& model : std::exchange(arguments_.models, {})) {
+    arguments_.models = {model};
+    try {
+      work(*this);
+    } catch (const std::exception& error) {
+      fail(error);
+    }
+    tell_outcome(program_.name + "-" + model);
+    outcome_ = {};
+  }
+}
+
+void Stage::tell_outcome(const std::string& target) {
+  outcome_.target = target;
   if (const std::string file = environment("DART_OUTCOMES"); !file.empty()) {
     std::ofstream(file, std::ios::app)
         << Json(outcome_).dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
@@ -284,7 +301,11 @@ int run_stage(const Program& program, int argc, const char* const* argv,
     if (!arguments) return 0;
     start_log("dart-" + program.name, arguments->quiet);
     stage.set_arguments(*arguments);
-    work(stage);
+    if (environment("DART_EACH_MODEL").empty()) {
+      work(stage);
+    } else {
+      stage.work_model_by_model(work);
+    }
   } catch (const std::exception& error) {
     stage.fail(error);
   }

@@ -88,6 +88,9 @@ class Stage {
   /// Whether dart-audit is replaying some jobs, named in the file DART_REPLAY. No other job runs then.
   [[nodiscard]] static bool is_replay();
 
+  /// For dart-run's plans, which ask of many models in one process: each --model has its own outcome.
+  void work_model_by_model(const std::function<void(Stage&)>& work);
+
   /// Saves the hash cache, and tells dart-run how the stage went.
   void finish();
 
@@ -97,6 +100,7 @@ class Stage {
   [[nodiscard]] bool in_study_folder() const;
   bool selects(const std::string& model);
   void keep_outcome();
+  void tell_outcome(const std::string& target);
 
   /// Under a local make, waits until no other stage that takes turns is running: two would fight over the
   /// cores or the GPU, and fewer threads each would change their results. It comes before any job's lock.

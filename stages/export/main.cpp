@@ -27,6 +27,7 @@ void write_products(Assessor& assessor, const ForecastSettings& settings, Output
     Outlook outlook;
     std::map<std::string, std::string> geotiffs;
     std::vector<std::string> maps;
+    std::string features;
   };
   // One step to a thread, so that memory does not grow with the steps.
   for (std::span steps(bulletin.run.steps); !steps.empty();) {
@@ -35,12 +36,13 @@ void write_products(Assessor& assessor, const ForecastSettings& settings, Output
       Drawn& drawn = wave[index] = {assessor.assess(steps[index])};
       drawn.geotiffs = geotiffs(bulletin, drawn.outlook);
       drawn.maps = page.draw(drawn.outlook);
+      drawn.features = areas.draw(drawn.outlook);
     });
-    for (auto& [outlook, files, maps] : wave) {
+    for (auto& [outlook, files, maps, features] : wave) {
       if (!outlook.flags.empty()) warn("+{} h: {}", outlook.lead_hours, outlook.flags);
       for (const auto& [name, bytes] : files) out.write(folder / "geotiff" / name, bytes);
       netcdf.add(outlook);
-      areas.add(outlook);
+      areas.add(features);
       page.add(outlook, std::move(maps), districts ? std::optional(districts->add(outlook)) : std::nullopt);
     }
     steps = steps.subspan(wave.size());

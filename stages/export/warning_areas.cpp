@@ -9,31 +9,54 @@
 
 namespace dart {
 
-WarningAreas::WarningAreas(const Bulletin& bulletin, fs::path path)
-    : bulletin_(bulletin), path_(std::move(path)) {
-  fs::remove(path_);  // the driver replaces no file
-  file_.reset(GetGDALDriverManager()->GetDriverByName("GeoJSON")->Create(path_.c_str(), 0, 0, 0, GDT_Unknown,
-                                                                         nullptr));
-  const OGRSpatialReference degrees =
-      *placed_raster(bulletin.grid(), Array(bulletin.grid().shape()).values)->GetSpatialRef();
-  const std::string description = "DESCRIPTION=" + bulletin.title() + ". " + bulletin.remarks();
-  const std::array<const char*, 4> options{"RFC7946=YES", "COORDINATE_PRECISION=5", description.c_str(),
-                                           nullptr};
-  if (file_) layer_ = file_->CreateLayer("warnings", &degrees, wkbUnknown, options.data());
-  if (layer_ == nullptr) throw Error("cannot write {}: {}", path_, CPLGetLastErrorMsg());
-  for (const auto& [name, type] : {std::pair("run", OFTString),
-                                   {"valid_time", OFTString},
-                                   {"lead_hours", OFTInteger},
-                                   {"status", OFTString},
-                                   {"threshold_k", OFTReal},
-                                   {"calibration", OFTString},
-                                   {"flags", OFTString}}) {
-    const OGRFieldDefn field(name, type);
-    std::ignore = layer_->CreateField(&field);
+namespace {
+
+std::string one_line(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+/// The outer ring turns anticlockwise, and holes clockwise.
+Json rings_of(OGRPolygon& polygon) {
+  constexpr double kStepsInDegree = 1e5;
+  const auto rounded = [](double degrees) { return std::round(degrees * kStepsInDegree) / kStepsInDegree; };
+  Json rings;
+  for (OGRLinearRing* ring : polygon) {
+    if ((ring->isClockwise() != 0) == rings.empty()) ring->reversePoints();
+    Json& points = rings.emplace_back();
+    for (int point = 0; point < ring->getNumPoints(); ++point)
+      points.push_back(Json::array_t{rounded(ring->getX(point)), rounded(ring->getY(point))});
   }
+  return rings;
 }
 
-void WarningAreas::add(const Outlook& outlook) {
+/// Cut at the date line, with longitudes from -180 to 180.
+Json geometry_of(OGRGeometry& area) {
+  OGREnvelope bounds;
+  area.getEnvelope(&bounds);
+  if (bounds.MinX >= -180 && bounds.MaxX <= 180)
+    return {{"type", "Polygon"}, {"coordinates", rings_of(*area.toPolygon())}};
+  const std::array<const char*, 2> options{"WRAPDATELINE=YES", nullptr};
+  OGRSpatialReference degrees(SRS_WKT_WGS84_LAT_LONG);
+  degrees.SetAxisMappingStrategy(OAMS_TRADITIONAL_GIS_ORDER);
+  const std::unique_ptr<OGRGeometry> placed(area.clone());
+  placed->assignSpatialReference(&degrees);
+  const std::unique_ptr<OGRGeometry> parts(OGRGeometryFactory::forceToMultiPolygon(
+      OGRGeometryFactory::transformWithOptions(placed.get(), nullptr, const_cast<char**>(options.data()))));
+  if (!parts || parts->getGeometryType() != wkbMultiPolygon)
+    throw Error("cannot cut a warning at the date line: {}", CPLGetLastErrorMsg());
+  Json polygons;
+  for (OGRPolygon* part : parts->toMultiPolygon()) polygons.push_back(rings_of(*part));
+  return {{"type", "MultiPolygon"}, {"coordinates", std::move(polygons)}};
+}
+
+}  // namespace
+
+WarningAreas::WarningAreas(const Bulletin& bulletin, const fs::path& path)
+    : bulletin_(bulletin), file_(path) {
+  file_.write(fmt::format(R"({{"type":"FeatureCollection","name":"warnings","description":{},"features":[)",
+                          one_line(bulletin.title() + ". " + bulletin.remarks())));
+}
+
+std::string WarningAreas::draw(const Outlook& outlook) const {
+  std::string features;
   constexpr float kUnassessed = 2;
   for (size_t level = 0; level < bulletin_.thresholds.size(); ++level) {
     std::vector<float> classes(outlook.ground_warnings.plane_size());
@@ -49,26 +72,36 @@ void WarningAreas::add(const Outlook& outlook) {
     if (polygons->CreateField(&field) != OGRERR_NONE ||
         GDALPolygonize(band, band, polygons, 0, nullptr, nullptr, nullptr) != CE_None)
       throw Error("cannot outline the warnings: {}", CPLGetLastErrorMsg());
+    const auto properties = [&](const char* status) {
+      return one_line({{"run", iso(bulletin_.run.start) + "Z"},
+                       {"valid_time", iso(outlook.step.time) + "Z"},
+                       {"lead_hours", outlook.lead_hours},
+                       {"status", status},
+                       {"threshold_k", bulletin_.thresholds[level]},
+                       {"calibration", outlook.calibration},
+                       {"flags", outlook.flags}});
+    };
+    const std::string warned = properties("warning");
+    const std::string unassessed = properties("not assessed");
     for (const auto& polygon : polygons) {
-      OGRFeature feature(layer_->GetLayerDefn());
-      feature.SetGeometry(polygon->GetGeometryRef());
-      feature.SetField("run", (iso(bulletin_.run.start) + "Z").c_str());
-      feature.SetField("valid_time", (iso(outlook.step.time) + "Z").c_str());
-      feature.SetField("lead_hours", outlook.lead_hours);
-      feature.SetField("status", polygon->GetFieldAsInteger(0) == 1 ? "warning" : "not assessed");
-      feature.SetField("threshold_k", bulletin_.thresholds[level]);
-      feature.SetField("calibration", outlook.calibration.c_str());
-      feature.SetField("flags", outlook.flags.c_str());
-      if (layer_->CreateFeature(&feature) != OGRERR_NONE)
-        throw Error("cannot write {}: {}", path_, CPLGetLastErrorMsg());
+      features += features.empty() ? "" : ",\n";
+      features += fmt::format(R"({{"type":"Feature","properties":{},"geometry":{}}})",
+                              polygon->GetFieldAsInteger(0) == 1 ? warned : unassessed,
+                              one_line(geometry_of(*polygon->GetGeometryRef())));
     }
   }
+  return features;
+}
+
+void WarningAreas::add(std::string_view features) {
+  if (features.empty()) return;
+  file_.write(std::exchange(is_empty_, false) ? "\n" : ",\n");
+  file_.write(features);
 }
 
 void WarningAreas::finish() {
-  // The driver does not report a full disk on closing.
-  if (file_->Close() != CE_None || !MappedFile(path_).bytes().ends_with("]\n}\n"))
-    throw Error("cannot write {}; is the disk full?", path_);
+  file_.write("\n]}\n");
+  file_.finish();
 }
 
 }  // namespace dart

@@ -158,17 +158,30 @@ std::vector<Target> Dag::targets() const {
 }
 
 std::vector<Target> Dag::plan(const std::set<std::string>& unsettled) const {
+  std::vector<Target> asked = targets();
+  // One process for all models of a stage, since loading LibTorch takes longer than a model's answer.
+  std::vector<Command> commands;
+  std::map<std::pair<std::string, std::vector<std::string>>, size_t> places;
   const Mailbox outcomes;
   const Mailbox unwanted_log;
-  Variables all = variables(true);
-  all["DART_OUTCOMES"] = outcomes.path();
-  if (!arguments_.dry_run) all["DART_SAVE_HASHES"] = "1";  // or each model would hash the data set again
-  start_make({"--ignore-errors", fmt::format("--jobs={}", arguments_.threads), goal_}, all, &unwanted_log)
-      .wait();
+  for (const Target& target : asked) {
+    const auto [place, is_new] = places.try_emplace({target.stage(), flags_of(target)}, commands.size());
+    if (is_new) {
+      Command& command = commands.emplace_back(Command{flags_of(target), variables(true), &unwanted_log});
+      command.words.insert(command.words.begin(), {bin_folder() / ("dart-" + target.stage()), "--dry-run",
+                                                   fmt::format("--threads={}", arguments_.threads)});
+      command.variables.insert({{"DART_OUTCOMES", outcomes.path()},
+                                {"DART_TARGET", target.stage()},
+                                {"DART_EACH_MODEL", target.model().empty() ? "" : "1"},
+                                {"DART_SAVE_HASHES", arguments_.dry_run ? "" : "1"}});
+    }
+    if (!target.model().empty()) commands[place->second].words.push_back("--model=" + target.model());
+  }
+  parallel_for(commands.size(), arguments_.threads, [&](size_t index) { Child(commands[index]).wait(); });
   std::map<std::string, Outcome> by_target;
   for (const Outcome& outcome : outcomes_in(outcomes)) by_target[outcome.target] = outcome;
   std::vector<Target> planned;
-  for (Target& target : targets()) {
+  for (Target& target : asked) {
     target.outcome = by_target[target.name];
     target.why = why_due(target, planned);
     if (target.why.empty() && unsettled.contains(target.name)) target.why = "a queued job may change it";

@@ -39,11 +39,11 @@ def write_catalog(path, steps):
             maps[0, step, 0] = np.roll(rivers, 37 * step, 1)
 
 
-def write_sources(study, scenes, signal=False, degrees=(7, 5)):
+def write_sources(study, scenes, signal=False, degrees=(7, 5), west=88):
     """Monthly CDS files and gridded imagery, with a pipeline.yaml that reads them."""
     random = np.random.default_rng(0)
     times = six_hourly(scenes)
-    region = box(20 + degrees[0], 20, 88, 88 + degrees[1])
+    region = box(20 + degrees[0], 20, west, west + degrees[1])
     near, wide = axes_of(region, 0.02, 0), axes_of(region, 0.25, 1)
     for folder in ("era5", "imagery"):
         (study.folder / folder).mkdir()

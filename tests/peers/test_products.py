@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 
+import bench_inputs
 import browser
 import numpy as np
 import pytest
@@ -134,3 +135,21 @@ def test_the_page_slides_in_chromium(forecasted, tmp_path, width):
     assert "<b>Sundarban</b>" in river["text"]
     assert "Not assessed" in none["text"]
     assert "Calibrated on reanalysis only" in page["note"]
+
+
+def test_warnings_are_valid_geojson_across_the_date_line(study):
+    bench_inputs.write_sources(study, 80, degrees=(1, 2), west=179)
+    study.change(models={"mos": {"arch": "mos"}}, forecast={"source": "era5", "gate": False, "hours": 6})
+    study.model = "mos"
+    study.run("run", "calibrate")
+    study.forecast("--run", "2016-01-01")
+    features = json.loads((study.products / "warnings.geojson").read_text())["features"]
+    parts = shapely.get_parts([shapely.geometry.shape(feature["geometry"]) for feature in features])
+    assert all(part.exterior.is_ccw and not any(hole.is_ccw for hole in part.interiors) for part in parts)
+    west, _, east, _ = shapely.bounds(parts).T
+    assert (west.min(), east.max()) == (-180, 180)
+    assert (east - west).max() < 1.1
+    # Parallax moves a strip off the region.
+    cold = (xr.load_dataset(study.products / "forecast.nc", decode_timedelta=False).tbb[0] <= 230).mean()
+    assessed = 51 * 101 * 0.02**2 - areas(study, "not assessed", 0, 230).area
+    assert areas(study, "warning", 0, 230).area / assessed == pytest.approx(float(cold), abs=0.03)
