@@ -8,7 +8,8 @@
 
 namespace dart {
 
-void draw_normal(uint64_t stream, size_t first, std::span<float> into) {
+// Left to itself, the compiler calls each vector operation in Eigen's sine.
+[[gnu::flatten]] void draw_normal(uint64_t stream, size_t first, std::span<float> into) {
   // Box and Muller's method, always on whole blocks, since Eigen rounds a ragged end differently.
   constexpr size_t kPairs = 64;
   Eigen::Array<float, kPairs, 1> radii;
