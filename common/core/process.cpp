@@ -33,7 +33,8 @@ Child::Child(Command command) {
   for (const auto& [name, value] : command.variables) ::setenv(name.c_str(), value.c_str(), 1);
   if (command.output != nullptr) {
     const int file = ::open(command.output->path().c_str(), O_WRONLY | O_APPEND);
-    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) ::dup2(file, stream);
+    ::dup2(command.errors_only ? STDERR_FILENO : file, STDOUT_FILENO);
+    ::dup2(file, STDERR_FILENO);
   }
   ::execvp(words[0], words.data());
   ::_exit(kCannotStart);

@@ -37,6 +37,7 @@ struct Command {
   std::vector<std::string> words;                ///< never seen by a shell
   std::map<std::string, std::string> variables;  ///< added to the environment
   const Mailbox* output = nullptr;               ///< takes both streams
+  bool errors_only = false;                      ///< or only its errors, while its output joins ours
 };
 
 /// The exit status of a program that is not on the PATH.

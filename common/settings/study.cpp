@@ -98,6 +98,14 @@ void check_added_models(const Json& before, const Json& after) {
   }
 }
 
+void refuse_stray_model_keys(const Json& tree) {
+  ModelSettings model;
+  for (const Setting& setting : declare(model)) {
+    if (tree.contains(setting.key))
+      throw InputError("unknown setting '{0}'; it belongs to a model, as models.NAME.{0}", setting.key);
+  }
+}
+
 }  // namespace
 
 bool SourceSettings::uses(std::string_view name) const {
@@ -275,6 +283,7 @@ Study load_study(const fs::path& file, const std::vector<std::string>& overrides
   Json tree = typed;
   for (const std::string& assignment : overrides) apply_override(tree, assignment);
   check_added_models(typed, tree);
+  refuse_stray_model_keys(tree);
 
   const fs::path base = file.empty() ? fs::current_path() : fs::absolute(file).parent_path();
   Study study;

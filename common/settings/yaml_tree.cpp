@@ -63,7 +63,10 @@ Json parsed(const std::string& text, const std::string& origin) {
 
 Json read_yaml(const fs::path& file) {
   if (!fs::exists(file))
-    throw InputError("{} does not exist; name the study's settings with --config FILE", file);
+    throw InputError(
+        "{} does not exist; name the study's settings with --config FILE, or start a study with dart-run "
+        "init",
+        file);
   Json tree = parsed(read_typed_text(file, kMostBytes), file.string());
   if (tree.is_null()) return Json::object();
   if (!tree.is_object()) throw InputError("{} must hold settings as 'key: value' lines", file);

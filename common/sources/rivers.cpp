@@ -77,7 +77,7 @@ bool has_river(const FieldIndex& index, Time time, const Box& region, const Rive
   if (!recipe) {
     throw InputError(
         "finding rivers needs the vapour flux, or humidity and wind from 850 to 500 hPa at least, on {}, and "
-        "the fields for {} do not have that",
+        "the fields for {} do not have that. A forecast can do without, by forecast.gate: false",
         wanted.region.describe(), iso(time));
   }
   const Grid grid = index.fields(time, recipe->terms[0]).front().source->cut->grid;

@@ -88,7 +88,9 @@ std::optional<Arguments> parse_command_line(const Program& program, int argc, co
     app.exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
-    throw InputError("{}; see dart-{} --help", error.what(), program.name);
+    std::string_view words = error.what();
+    if (words.starts_with(app.get_name() + ": ")) words.remove_prefix(app.get_name().size() + 2);
+    throw InputError("{}; see dart-{} --help", words, program.name);
   }
 
   arguments.config = config;

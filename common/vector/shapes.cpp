@@ -28,9 +28,14 @@ std::vector<MapShape> read_shapes(const fs::path& path, std::string_view setting
 
   std::vector<MapShape> shapes;
   for (OGRLayer* layer : file->GetLayers()) {
-    for (const auto& feature : layer) {
+    if (layer->GetGeomType() == wkbNone) continue;  // a plain table
+    for (int number = 0; const auto& feature : layer) {
+      ++number;
       OGRGeometry* shape = feature->GetGeometryRef();
-      if (shape == nullptr) continue;
+      // GDAL gives none for one that it cannot parse, and a district must not drop out unseen.
+      if (shape == nullptr || shape->IsEmpty() != 0)
+        throw InputError("{}: feature {} of {} has no shape that can be read; mend or remove it", setting,
+                         number, path);
       const OGRSpatialReference* system = shape->getSpatialReference();
       if (system != nullptr && system->IsProjected() != 0)
         shape->segmentize(10'000 / system->GetLinearUnits());

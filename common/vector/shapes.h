@@ -18,7 +18,7 @@ struct MapShape {
   std::string layer;
 };
 
-/// Every feature of a vector file that has a geometry. Messages start with the name of the `setting`.
+/// Every feature of a vector file ; each must have a geometry. Messages start with the name of the `setting`.
 std::vector<MapShape> read_shapes(const fs::path& path, std::string_view setting);
 
 }  // namespace dart

@@ -32,6 +32,8 @@ Findings run_command(Stage& stage, const AuditOptions& options) {
   const std::vector<std::string> words =
       options.words.empty() ? std::vector<std::string>{"check"} : options.words;
   const std::string& command = words[0];
+  if (!operands.contains(command) && fs::is_directory(command))
+    throw InputError("write dart-audit --workdir {}", command);
   if (!operands.contains(command))
     throw InputError("'{}' is not check, show, replay, diff or checksums", excerpt(command));
   if (words.size() != operands.at(command).size() + 1)

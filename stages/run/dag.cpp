@@ -29,18 +29,19 @@ int worst_status(const Mailbox& mailbox) {
 }
 
 Child start_make(const std::vector<std::string>& arguments, Variables variables,
-                 const Mailbox* output = nullptr) {
+                 const Mailbox* complaints = nullptr) {
   std::vector<std::string> words{"make", "--file", share_folder() / "Makefile.pipeline"};
   words.insert(words.end(), arguments.begin(), arguments.end());
   // An outer make's options, such as -n or its job server, are not meant for this one.
   variables.insert({{"DART_BIN", bin_folder()}, {"MAKEFLAGS", ""}, {"MAKELEVEL", "0"}, {"MAKEFILES", ""}});
-  return Child({words, variables, output});
+  return Child({words, variables, complaints, true});
 }
 
 int run_make(const std::string& goal, int jobs, Variables variables) {
   const Mailbox outcomes;
   variables["DART_OUTCOMES"] = outcomes.path();
-  Child make = start_make({"--keep-going", fmt::format("--jobs={}", jobs), goal}, variables);
+  const Mailbox complaints;
+  Child make = start_make({"--keep-going", fmt::format("--jobs={}", jobs), goal}, variables, &complaints);
   std::optional<int> ending;
   size_t heard = 0;
   for (bool told_to_stop = false; !(ending = make.poll()); pause(0.01)) {
@@ -51,6 +52,16 @@ int run_make(const std::string& goal, int jobs, Variables variables) {
     told_to_stop = true;
   }
   const int worst = worst_status(outcomes);
+  // A stage that fails says why. Make's words are needed only for one that crashed, or was killed.
+  const std::vector<Outcome> told = outcomes_in(outcomes);
+  for (const std::string& line : lines_of(complaints.read())) {
+    const auto is_about = [&](const Outcome& outcome) {
+      return line.find(" " + outcome.target + "]") != std::string::npos;
+    };
+    if ((worst == 0 && ending != 0) || (worst != kExitBadInput && line.find("***") != std::string::npos &&
+                                        std::ranges::none_of(told, is_about)))
+      log_line(Severity::kError, line);
+  }
   return worst == 0 && ending != 0 ? kExitFailure : worst;
 }
 
@@ -65,8 +76,13 @@ void check_goal(const std::string& goal, const std::vector<std::string>& models,
     }
   }
   if (std::ranges::count(goals, goal) > 0) return;
-  throw InputError("there is no target '{}'; did you mean '{}'? The stages are {}", excerpt(goal),
-                   nearest_name(goal, goals), fmt::join(stages, ", "));
+  const std::string nearest = nearest_name(goal, goals);
+  std::string hint =
+      edit_distance(goal, nearest) <= 2 ? "did you mean '" + nearest + "'?" : "see dart-run --help.";
+  if (fs::exists(bin_folder() / ("dart-" + goal))) hint = "that is the program dart-" + goal + ".";
+  if (fs::is_regular_file(goal)) hint = "name a study's settings with --config.";
+  throw InputError("there is no target '{}'; {} The stages are {}", excerpt(goal), hint,
+                   fmt::join(stages, ", "));
 }
 
 /// These are for the goal alone: the stages before it are just brought up to date.

@@ -153,3 +153,18 @@ def test_warnings_are_valid_geojson_across_the_date_line(study):
     cold = (xr.load_dataset(study.products / "forecast.nc", decode_timedelta=False).tbb[0] <= 230).mean()
     assessed = 51 * 101 * 0.02**2 - areas(study, "not assessed", 0, 230).area
     assert areas(study, "warning", 0, 230).area / assessed == pytest.approx(float(cold), abs=0.03)
+
+
+def test_a_district_with_a_broken_shape_does_not_drop_out(study, forecasted):
+    districts = json.loads((forecasted.folder / "districts.geojson").read_text())
+    districts["features"][1]["geometry"]["coordinates"][0][0][0] = None
+    (study.folder / "broken.geojson").write_text(json.dumps(districts))
+    arguments = [
+        "--model",
+        "net-seed0",
+        "--run",
+        "2026-07-01T06:00",
+        "--set",
+        f"forecast.districts={study.folder}/broken.geojson",
+    ]
+    assert "feature 2 of" in forecasted.run("export", *arguments, status=2)

@@ -78,6 +78,20 @@ TEST_CASE_METHOD(WithCleanRun, "A dart-run that is killed with all its stages ca
   check_same_and_tidy();
 }
 
+TEST_CASE_METHOD(Sandbox, "dart-run tells of a stage that crashed, and lets one that failed speak alone") {
+  write("times.txt", "soon");
+  write("pipeline.yaml", "catalog: {times: times.txt}");
+  const Result failed = run({"dart-run", "catalog"});
+  CHECK(failed == Refusal{{"times.txt"}});
+  CHECK_FALSE(failed.says("make"));
+
+  write("copy/bin/dart-catalog", "#!/bin/sh\nkill -KILL $$\n");
+  fs::permissions(*this / "copy/bin/dart-catalog", fs::perms::owner_all);
+  fs::copy(DART_BIN_DIR "/dart-run", *this / "copy/bin");
+  fs::create_directory_symlink(DART_BIN_DIR "/../share", *this / "copy/share");
+  CHECK(run({"copy/bin/dart-run", "catalog"}) == Refusal{{"catalog] Killed"}, 1});
+}
+
 TEST_CASE_METHOD(WithCleanRun, "Writers that race in one folder do not corrupt it") {
   variables["DART_TAKE_TURNS"] = "1";
   for (const StageFolder& stage : kStages) {

@@ -25,6 +25,7 @@ TEST_CASE_METHOD(Sandbox, "A wrong setting is named, with its fix") {
       {"period: {start: 01/02/2020}", {"period.start", "01/02/2020"}},
       {"models: {'../x; rm': {}}", {"not a valid name"}},
       {"region: {north: 27\n", {"pipeline.yaml", "line"}},
+      {"models:\n  m:\nepochs: 2", {"models.NAME.epochs"}},
       {"device: cpu\ndevice: cuda", {"device", "twice"}},
   }));
   write("pipeline.yaml", yaml);
