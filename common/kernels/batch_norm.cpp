@@ -85,7 +85,8 @@ DART_VECTORISED void apply(Stretch stretch, const Mix& mix, const float* input, 
   }
 }
 
-/// Takes the gradient back through the floor into `passed`, and sums that, alone and times input - mean.
+/// Takes the gradient back through the floor into `passed`, which may be the output or the gradient, and sums
+/// that, alone and times input - mean.
 DART_VECTORISED void add_gradients(Stretch stretch, const Mix& mix, const float* input, const float* output,
                                    const float* gradient, float* passed, float* sums) {
   const float floor = mix.floor;
@@ -138,7 +139,7 @@ std::vector<at::Tensor> gradients_of(const at::Tensor& maps, const at::Tensor& o
                                      const at::Tensor& gradient) {
   const int64_t channels = maps.size(1);
   const auto pixels = static_cast<double>(as_rows(maps).size(0));
-  const at::Tensor passed = new_maps(maps, channels);
+  const at::Tensor passed = fit.mix.floor == 0 ? output : gradient;
   const std::vector<double> sums = channel_sums(maps, [&](Stretch stretch, float* into) {
     add_gradients(stretch, fit.mix, values_of(maps), values_of(output), values_of(gradient),
                   values_of(passed), into);

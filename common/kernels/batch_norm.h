@@ -16,7 +16,7 @@ struct Normalisation {
 };
 
 /// Batch normalisation of input + bias in training, with its ending and gradients. The bias, which may be
-/// undefined, moves the running mean alone. The backward pass writes over `input`.
+/// undefined, moves the running mean alone. The backward pass writes over the input and the output.
 at::Tensor normalised_batch(const at::Tensor& input, const at::Tensor& bias, const Normalisation& norm,
                             const Ending& ending);
 

@@ -6,6 +6,7 @@
 
 #include "common/core/error.h"
 #include "common/core/text.h"
+#include "common/network/allocator.h"
 
 namespace dart {
 
@@ -31,6 +32,7 @@ bool uses_cuda(const std::string& device) {
 
 Compute choose_compute(const std::string& device, const std::string& precision, int threads) {
   at::set_num_threads(threads);
+  allocate_tensors_plainly();
   if (!uses_cuda(device)) return {at::kCPU, precision == "bfloat16"};
   at::globalContext().setBenchmarkCuDNN(true);
   at::globalContext().setAllowTF32CuDNN(precision != "float32");

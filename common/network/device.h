@@ -14,7 +14,7 @@ struct Compute {
   [[nodiscard]] std::string describe() const;
 };
 
-/// From the settings `device` and `precision`. Also sets LibTorch's threads.
+/// From the settings `device` and `precision`. Also sets LibTorch's threads and allocator.
 Compute choose_compute(const std::string& device, const std::string& precision, int threads);
 
 /// Throws if the setting `device` asks for CUDA and there is none.
