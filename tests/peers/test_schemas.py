@@ -104,3 +104,14 @@ def test_configurations_fit_their_schema(path):
     jsonschema.validate(settings, SCHEMAS["pipeline.schema.json"])
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(settings | {"regoin": {}}, SCHEMAS["pipeline.schema.json"])
+
+
+def test_the_package_pins_what_the_environment_does():
+    listed = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    versions = {
+        name: version.removesuffix(".*")
+        for name, version, *_ in (one.split("=") for one in listed if "=" in one)
+    }
+    needs = yaml.safe_load((ROOT / "recipe/recipe.yaml").read_text())["requirements"]
+    pinned = [one.split()[:2] for one in needs["host"] + needs["run"] if " " in one]
+    assert pinned == [[name, versions[name] + ".*"] for name, _ in pinned]
