@@ -52,9 +52,10 @@ if(DART_TORCH)
   dart_find(torch ATen/ATen.h torch_cpu)
   get_filename_component(torch_folder "${torch_LIBRARY}" DIRECTORY)
   target_include_directories(ext::torch INTERFACE "${torch_INCLUDE}/torch/csrc/api/include")
-  # at::parallel_for is in a header, and without OpenMP runs on one thread.
-  find_package(OpenMP REQUIRED)
-  target_link_libraries(ext::torch INTERFACE "${torch_folder}/libc10.so" OpenMP::OpenMP_CXX)
+  target_link_libraries(ext::torch INTERFACE "${torch_folder}/libc10.so")
+  # at::parallel_for is in a header, and without OpenMP runs on one thread. By flag, so that the run path picks LibTorch's runtime.
+  target_compile_options(ext::torch INTERFACE -fopenmp)
+  target_link_options(ext::torch INTERFACE -fopenmp)
   if(EXISTS "${torch_folder}/libtorch_cuda.so")
     # Nothing calls this library by name: loading it is what registers the CUDA kernels.
     target_link_libraries(ext::torch INTERFACE

@@ -207,7 +207,7 @@ std::vector<Target> Dag::plan(const std::set<std::string>& unsettled) const {
 }
 
 std::vector<std::string> Dag::flags_of(const Target& target) const {
-  const bool fetches = find_stage(target.stage())->downloads;
+  const bool fetches = std::ranges::count(stages_with(&StageFolder::downloads), target.name) > 0;
   const bool is_goal = whole_ || goal_ == target.name || goal_ == target.stage() ||
                        (goal_ == "train" && target.stage() == "baseline") || (goal_ == "fetch" && fetches);
   std::vector<std::string> flags = is_goal ? goal_flags_ : std::vector<std::string>{};

@@ -1,8 +1,8 @@
 """Times each stage beside its Python peer, on the same cores and synthetic files.
 
 Ours is a whole process: start-up, hashing and records are included. The peer is warm, with its imports done.
-Arguments pick among catalog, decode, stages, upkeep, network, scores, baselines, ensembles and forecast, which
-run by default, and area, samples, models and yardstick.
+Arguments pick among catalog, decode, stages, upkeep, network, scores, baselines, ensembles and forecast,
+which run by default, and area, samples, models and yardstick.
 """
 
 import multiprocessing

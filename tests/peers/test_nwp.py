@@ -1,6 +1,7 @@
 """Fetching and reading forecast runs."""
 
 import json
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -170,3 +171,17 @@ def test_a_hindcast_comes_after_the_calibration_of_a_baseline(study):
     study.run("run", "calibrate", *settings)
     seen = study.stamps("val")[1]
     assert "would flatter it" in study.run("run", "hindcast", "--run", f"{seen}..{seen}", *settings, status=2)
+
+
+def test_a_hindcast_does_not_forget_an_earlier_run_whose_source_has_gone(study, hindcasted):
+    shutil.copytree(hindcasted.folder, study.folder, symlinks=True, dirs_exist_ok=True)
+    listed = study.work / "hindcasts/runs_warm.txt"
+    before = listed.read_text()
+    fields = xr.load_dataset(study.folder / "warm.nc")
+    fields.isel(valid_time=slice(12, None)).to_netcdf(study.folder / "warm.nc")
+    last = before.split()[-1]
+    log = study.run(
+        "run", "hindcast", "--model", "noise", "--run", f"{last}..{last}", *hindcasted.arguments, status=2
+    )
+    assert "was in an earlier hindcast" in log
+    assert listed.read_text() == before
