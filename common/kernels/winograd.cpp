@@ -120,7 +120,6 @@ std::vector<at::Tensor> gradients_of(const at::Tensor& maps, const at::Tensor& w
 
 bool suits_winograd(const at::Tensor& input, int64_t channels, bool is_training) {
   // In training the kernels are transformed at every step, which takes many tiles to repay.
-
   const Tiling tiling = tiling_of(input);
   return suits_kernels(input) && channels % kLanes == 0 &&
          (is_training ? tiling.count() >= 32 : tiling.down() * tiling.across() >= 4);

@@ -111,8 +111,11 @@ std::vector<SlurmJob> slurm_jobs(const Dag& dag, const std::vector<Target>& plan
       }
     }
     if (job.tasks.empty()) continue;
-    if (!stage.uses_device) job.resources.gpus = 0;
-    if (stage.uses_device) settle_device(job, study);
+    if (stage.uses_device) {
+      settle_device(job, study);
+    } else {
+      job.resources.gpus = 0;
+    }
     add_shards(job, study);
     jobs.push_back(std::move(job));
   }

@@ -150,7 +150,7 @@ at::Tensor summed_crps(const at::Tensor& members, const at::Tensor& truth, const
 
 LossSums loss_of(const at::Tensor& parts, const at::Tensor& kelvin, const ModelSettings& settings,
                  const ModelCard& card) {
-  const at::Tensor present = at_most(kelvin, INFINITY);
+  const at::Tensor present = at_most(kelvin, INFINITY);  // NaN is at most nothing
   const at::Tensor truth = kelvin.nan_to_num(card.target_mean);
   const auto normalised = [&] { return truth.sub(card.target_mean).div_(card.target_std); };
   if (card.probabilistic)

@@ -9,15 +9,16 @@ from unets_torch import NETWORKS, structural_loss
 
 
 @pytest.mark.parametrize(
-    ("grid", "loss", "beta", "width", "batch", "parameters"),
+    ("grid", "loss", "beta", "width", "batch", "threads", "parameters"),
     [
-        ("target", "tiered", 1.2, 32, 2, 11_348_530),
-        ("coarse", "tiered", 1.2, 32, 8, 680_390),
-        ("coarse", "mse", 2, 32, 2, 680_390),
-        ("coarse", "tiered", 1.2, 12, 3, 96_915),  # channels that fill no vector
+        ("target", "tiered", 1.2, 32, 2, 2, 11_348_530),
+        ("coarse", "tiered", 1.2, 32, 8, 2, 680_390),
+        ("coarse", "tiered", 1.2, 32, 8, 61, 680_390),  # more threads than the deepest maps have tiles
+        ("coarse", "mse", 2, 32, 2, 2, 680_390),
+        ("coarse", "tiered", 1.2, 12, 3, 3, 96_915),  # channels that fill no vector
     ],
 )
-def test_one_step_agrees_with_pytorch(finished, study, grid, loss, beta, width, batch, parameters):
+def test_one_step_agrees_with_pytorch(finished, study, grid, loss, beta, width, batch, threads, parameters):
     study.share_data(finished)
     holed = study.work / f"samples/{study.stamps('train')[0]}_target.npy"
     kelvin = np.load(holed)
@@ -36,7 +37,7 @@ def test_one_step_agrees_with_pytorch(finished, study, grid, loss, beta, width, 
             }
         },
     )
-    study.run("train", "--probe", "probe.safetensors")
+    study.run("train", "--probe", "probe.safetensors", "--threads", threads)
     probe, card = read_probe(study.folder / "probe.safetensors")
 
     model = Downscaler(card)
