@@ -1,12 +1,18 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(dart VERSION 0.1.0 LANGUAGES CXX)
+
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "DART needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_ID} "
+                      "${CMAKE_CXX_COMPILER_VERSION}. Run `make build`, which fetches that compiler, or configure "
+                      "again with --fresh -DCMAKE_CXX_COMPILER=g++-16.")
+endif()
 
 option(DART_GEO "Build the stages that need the geospatial libraries" ON)
 option(DART_TORCH "Build the stages that need LibTorch" ON)
 option(DART_TESTS "Build the tests" OFF)
 option(DART_WERROR "Treat warnings as errors" OFF)
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)

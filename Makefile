@@ -79,6 +79,13 @@ $(ENVS)/package/.made: recipe/environment.yml
 $(ENVS)/build/.made $(ENVS)/peers/.made $(ENVS)/lint/.made $(ENVS)/package/.made:
 	scripts/create-environment.sh "$<" "$(@D)"
 
+# The bundle's compiler aims at glibc 2.28, as PyTorch's wheels do. Its libraries are those of environment.yml.
+$(ENVS)/bundle/.made: environment.yml
+	mkdir -p "$(ENVS)"
+	grep -E '^[a-z]|- (gxx|cmake|ninja|ccache|patchelf|openssl|fmt|yaml-cpp|nlohmann_json|cli11|xtensor|eigen)\b' $< > "$(ENVS)/bundle.yml"
+	printf '  - %s\n' sysroot_linux-64=2.28 python=3.13 pip >> "$(ENVS)/bundle.yml"
+	scripts/create-environment.sh "$(ENVS)/bundle.yml" "$(@D)"
+
 $(ENVS)/cuda/.made: environment.yml
 	mkdir -p "$(ENVS)"
 	sed 's/libtorch=.*/libtorch=2.10.*=cuda*/' $< > "$(ENVS)/cuda.yml"

@@ -18,10 +18,10 @@ dependencies:
   - libzip=1
   - fmt=12
   - libsvm=337
-  - libxgboost=3.*=cpu*
+  - libxgboost=3.4.*=cpu*
   # To build and test. `make install` leaves out all from this line on.
-  - gxx=15
-  - cmake>=3.24
+  - gxx=16
+  - cmake=4.4
   - ninja
   - make>=4.3
   - ccache

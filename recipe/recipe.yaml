@@ -15,9 +15,9 @@ build:
 
 requirements:
   build:
-    - gxx_linux-64 15.*
+    - gxx_linux-64 16.*
     - sysroot_linux-64 2.28.*
-    - cmake >=3.24
+    - cmake 4.4.*
     - ninja
   host:
     - libtorch 2.14.* cpu*
@@ -36,7 +36,7 @@ requirements:
     - libzip 1.*
     - fmt 12.*
     - libsvm 337.*
-    - libxgboost 3.* cpu*
+    - libxgboost 3.4.* cpu*
     - eigen 5.*
     - nlohmann_json 3.12.*
     - cli11 2.7.*
@@ -46,7 +46,7 @@ requirements:
   run:
     - make
     - libsvm 337.*
-    - libxgboost 3.* cpu*
+    - libxgboost 3.4.* cpu*
     - eccodes 2.48.*
     - udunits2 2.2.*
 

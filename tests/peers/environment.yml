@@ -20,6 +20,8 @@ dependencies:
   - cdo
   - shapely
   - rasterio
+  - rioxarray
+  - h5netcdf
   - matplotlib-base
   - jsonschema
   - pyyaml
