@@ -8,6 +8,37 @@
 
 namespace dart {
 
+void to_json(Json& json, const SampleGrids& grids) {
+  json = with_target({{"channels", grids.channels}, {"coarse", grids.coarse}, {"target", grids.target}},
+                     grids.quantity);
+  if (!grids.static_channels.empty()) json["static_channels"] = grids.static_channels;
+}
+
+void from_json(const Json& json, SampleGrids& grids) {
+  grids = {json.at("channels"), json.at("coarse"), json.at("target"), target_in(json),
+           json.value("static_channels", std::vector<std::string>())};
+}
+
+void to_json(Json& json, const Statistics& statistics) {
+  const auto& [channels, mean, std, target_mean, target_std, quantity, transformed_mean, transformed_std] =
+      statistics;
+  json = with_target({{"channels", channels},
+                      {"mean", mean},
+                      {"std", std},
+                      {"target_mean", target_mean},
+                      {"target_std", target_std}},
+                     quantity);
+  if (json.contains("quantity"))
+    json.update({{"transformed_mean", transformed_mean}, {"transformed_std", transformed_std}});
+}
+
+void from_json(const Json& json, Statistics& statistics) {
+  statistics = {json.at("channels"),    json.at("mean"),       json.at("std"),
+                json.at("target_mean"), json.at("target_std"), target_in(json)};
+  statistics.transformed_mean = json.value("transformed_mean", statistics.target_mean);
+  statistics.transformed_std = json.value("transformed_std", statistics.target_std);
+}
+
 std::string split_csv(const Split& split) {
   std::map<Time, std::string> names;
   for (const auto& [name, times] : split.parts()) {

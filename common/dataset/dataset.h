@@ -15,6 +15,8 @@ struct SampleGrids {
   std::vector<std::string> channels;
   Grid coarse;
   Grid target;
+  Target quantity;
+  std::vector<std::string> static_channels;  ///< those that samples/static.npy holds on the target grid
 
   [[nodiscard]] Shape coarse_shape() const { return {channels.size(), coarse.shape()[0], coarse.shape()[1]}; }
   [[nodiscard]] Shape predictor_shape() const {
@@ -29,13 +31,19 @@ struct Statistics {
   std::vector<double> std;
   double target_mean = 0;
   double target_std = 1;
+  Target quantity;  ///< with its transform settled
+  double transformed_mean = 0;
+  double transformed_std = 1;
 };
 
 // NOLINTBEGIN: the library's macros
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Grid, latitudes, longitudes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SampleGrids, channels, coarse, target)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Statistics, channels, mean, std, target_mean, target_std)
 // NOLINTEND
+
+void to_json(Json& json, const SampleGrids& grids);
+void from_json(const Json& json, SampleGrids& grids);
+void to_json(Json& json, const Statistics& statistics);
+void from_json(const Json& json, Statistics& statistics);
 
 /// dataset/split.csv. Each list is in order of time.
 struct Split {

@@ -4,6 +4,46 @@
 
 namespace dart {
 
+void to_json(Json& json, const ModelCard& card) {
+  json = with_target({{"arch", card.arch},
+                      {"grid", card.grid},
+                      {"width", card.width},
+                      {"levels", card.levels},
+                      {"inputs", card.inputs},
+                      {"mean", card.mean},
+                      {"std", card.std},
+                      {"target_mean", card.target_mean},
+                      {"target_std", card.target_std},
+                      {"coarse_grid", card.coarse_grid},
+                      {"target_grid", card.target_grid},
+                      {"probabilistic", card.probabilistic}},
+                     card.quantity);
+  const size_t first_format = json.size() - json.count("quantity");
+  if (card.cell_features > 0) json["cell_features"] = card.cell_features;
+  if (card.whole_map > 0) json["whole_map"] = card.whole_map;
+  if (!card.static_inputs.empty()) json["static_inputs"] = card.static_inputs;
+  if (json.size() > first_format || card.arch == "ridge") json["format_version"] = kLatestFormatVersion;
+}
+
+void from_json(const Json& json, ModelCard& card) {
+  card = {.arch = json.at("arch"),
+          .grid = json.at("grid"),
+          .width = json.value("width", 0),
+          .levels = json.value("levels", 0),
+          .inputs = json.at("inputs"),
+          .mean = json.at("mean"),
+          .std = json.at("std"),
+          .target_mean = json.at("target_mean"),
+          .target_std = json.at("target_std"),
+          .coarse_grid = json.at("coarse_grid"),
+          .target_grid = json.at("target_grid"),
+          .probabilistic = json.value("probabilistic", false),
+          .quantity = target_in(json),
+          .cell_features = json.value("cell_features", 0),
+          .whole_map = json.value("whole_map", 0),
+          .static_inputs = json.value("static_inputs", std::vector<std::string>())};
+}
+
 Json fitting_values(const ModelSettings& settings) {
   Json values = values_of(settings);
   for (const char* key : {"members", "input_noise"}) values.erase(key);

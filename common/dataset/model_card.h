@@ -17,17 +17,33 @@ struct ModelCard {
   std::vector<std::string> inputs;
   std::vector<double> mean;  ///< of each input
   std::vector<double> std;
-  double target_mean = 0;
+  double target_mean = 0;  ///< of the transformed quantity
   double target_std = 1;
   Grid coarse_grid;
   Grid target_grid;
   bool probabilistic = false;  ///< each pass gives a member
+  Target quantity;
+  int cell_features = 0;  ///< weights of each cell of the target grid
+  int whole_map = 0;      ///< width of the layers that see the whole coarse map
+  std::vector<std::string> static_inputs;
+
+  // These two are kept with the weights, and `read_maps` fills them in.
+  Array static_maps;  ///< the static inputs on the target grid, (S, H, W)
+  Array mask;  ///< (H, W): NaN where no training scene had a value, else 0. Empty if there is no such pixel
+
+  void read_maps(const Safetensors& weights, const fs::path& origin);
+  /// Standardised, with 0 for missing: (S, H, W).
+  [[nodiscard]] Array standard_static_maps() const;
+  /// The place in `inputs` of each static one.
+  [[nodiscard]] std::vector<size_t> static_places() const;
 };
 
-// NOLINTNEXTLINE: the library's macro
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelCard, arch, grid, width, levels, inputs, mean, std,
-                                                target_mean, target_std, coarse_grid, target_grid,
-                                                probabilistic)
+void to_json(Json& json, const ModelCard& card);
+void from_json(const Json& json, ModelCard& card);
+
+/// A model's settings, with what they leave to the data filled in: the depth from the grid, and the levels of
+/// the loss and the sampler from the thresholds.
+ModelSettings settled_settings(Stage& stage, const std::string& name);
 
 /// The settings that shape its weights, as model.json holds them.
 Json fitting_values(const ModelSettings& settings);

@@ -6,48 +6,64 @@
 
 namespace dart {
 
-EventRule EventRule::by_share(double threshold_k, size_t members) {
-  EventRule rule{threshold_k, static_cast<int>((members + 1) / 2), {}};
+EventRule EventRule::by_share(double threshold, size_t members) {
+  EventRule rule{threshold, static_cast<int>((members + 1) / 2), {}};
   for (size_t count = 0; count <= members; ++count)
     rule.probabilities.push_back(static_cast<float>(count) / static_cast<float>(members));
   return rule;
 }
 
-Array Inflation::apply(Array members) const {
+Array Inflation::apply(Array members, const Target& target) const {
   if (pattern == 1 && shift == 1) return members;
+  members = target.transformed(std::move(members));
   const std::vector<float> mean = ensemble_mean(members);
   const double centre = present_sum(mean);
   const auto factor = static_cast<float>(pattern);
   for (size_t member = 0; member < members.shape[0]; ++member) {
     const auto values = members.plane(member);
-    const auto offset = static_cast<float>((shift - pattern) * (present_sum(values) - centre) /
-                                           static_cast<double>(mean.size()));
+    const auto offset =
+        static_cast<float>((shift - pattern) * (present_sum(values) - centre) / present_count(mean));
     for (size_t pixel = 0; pixel < mean.size(); ++pixel)
       values[pixel] = mean[pixel] + factor * (values[pixel] - mean[pixel]) + offset;
   }
-  return members;
+  return target.physical(std::move(members));
 }
 
-Calibration Calibration::read(const fs::path& quantile_map, const fs::path& ensemble) {
-  if (!fs::exists(ensemble)) return {QuantileMap(quantile_map)};
+Calibration Calibration::read(const fs::path& quantile_map, const fs::path& ensemble, const Target& target) {
+  Calibration calibration{QuantileMap(quantile_map, target)};
+  if (!fs::exists(ensemble)) return calibration;
   const Json stored = read_json(ensemble);
-  return {QuantileMap(quantile_map), stored.at("inflation"), stored.at("rules")};
+  calibration.inflation = stored.at("inflation");
+  for (const Json& rule : stored.at("rules"))
+    calibration.rules.push_back(
+        {rule.at(target.column("threshold")), rule.at("least_members"), rule.at("probabilities")});
+  return calibration;
+}
+
+Json Calibration::ensemble_json() const {
+  Json stored{{"inflation", inflation}};
+  for (const auto& [threshold, least_members, probabilities] : rules) {
+    stored["rules"].push_back({{map.target().column("threshold"), threshold},
+                               {"least_members", least_members},
+                               {"probabilities", probabilities}});
+  }
+  return stored;
 }
 
 Array Calibration::apply(Array members) const {
-  members = inflation.apply(std::move(members));
+  members = inflation.apply(std::move(members), map.target());
   members.values = map.apply(members.values);
   return members;
 }
 
-EventRule Calibration::rule(double threshold_k, size_t members) const {
-  EventRule rule = EventRule::by_share(threshold_k, members);
+EventRule Calibration::rule(double threshold, size_t members) const {
+  EventRule rule = EventRule::by_share(threshold, members);
   if (rules.empty() || members == 1) return rule;
-  const auto fitted = std::ranges::find(rules, threshold_k, &EventRule::threshold_k);
+  const auto fitted = std::ranges::find(rules, threshold, &EventRule::threshold);
   if (fitted == rules.end())
     throw InputError(
-        "the calibration was not fitted at {:g} K; rerun dart-calibrate, or restore verify.thresholds",
-        threshold_k);
+        "the calibration was not fitted at {}; rerun dart-calibrate, or restore verify.thresholds",
+        map.target().amount(threshold));
   const size_t size = fitted->probabilities.size() - 1;
   rule.least_members =
       static_cast<int>(std::max<size_t>((fitted->least_members * members + size / 2) / size, 1));
@@ -62,15 +78,15 @@ EventRule Calibration::rule(double threshold_k, size_t members) const {
 
 std::vector<EventRule> Calibration::rules_for(const std::vector<double>& thresholds, size_t members) const {
   std::vector<EventRule> all(thresholds.size());
-  std::ranges::transform(thresholds, all.begin(),
-                         [&](double threshold_k) { return rule(threshold_k, members); });
+  std::ranges::transform(thresholds, all.begin(), [&](double threshold) { return rule(threshold, members); });
   return all;
 }
 
 std::vector<float> event_field(const std::vector<int>& counts, const EventRule& rule) {
   std::vector<float> field(counts.size());
-  std::ranges::transform(counts, field.begin(),
-                         [least = rule.least_members](int count) { return count >= least ? 0.0F : 1000.0F; });
+  std::ranges::transform(counts, field.begin(), [least = rule.least_members](int count) {
+    return count >= least ? kSureEvent : kNoEvent;
+  });
   return field;
 }
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <cmath>
+
 #include "common/arrays/array.h"
 #include "common/core/vectorised.h"
 
@@ -44,22 +46,22 @@ const std::array<EventMetric, 6> kEventMetrics{{{"csi", score<csi>, 0, 1},
                                                 {"bias", score<bias>, 0, HUGE_VAL}}};
 
 DART_VECTORISED void Contingency::add(std::span<const float> forecast, std::span<const float> observed,
-                                      double threshold_k) {
-  // Any comparison with NaN is false, so a missing pixel is neither cold nor warm.
-  const auto limit = static_cast<float>(threshold_k);
+                                      double threshold) {
+  // Any comparison with NaN is false, so a missing pixel is neither a yes nor a no.
+  const auto limit = static_cast<float>(threshold);
   int both = 0;
   int forecast_only = 0;
   int observed_only = 0;
   int neither = 0;
   for (size_t pixel = 0; pixel < observed.size(); ++pixel) {
-    const int forecast_cold = forecast[pixel] <= limit ? 1 : 0;
-    const int forecast_warm = forecast[pixel] > limit ? 1 : 0;
-    const int observed_cold = observed[pixel] <= limit ? 1 : 0;
-    const int observed_warm = observed[pixel] > limit ? 1 : 0;
-    both += forecast_cold & observed_cold;
-    forecast_only += forecast_cold & observed_warm;
-    observed_only += forecast_warm & observed_cold;
-    neither += forecast_warm & observed_warm;
+    const int forecast_yes = forecast[pixel] <= limit ? 1 : 0;
+    const int forecast_no = forecast[pixel] > limit ? 1 : 0;
+    const int observed_yes = observed[pixel] <= limit ? 1 : 0;
+    const int observed_no = observed[pixel] > limit ? 1 : 0;
+    both += forecast_yes & observed_yes;
+    forecast_only += forecast_yes & observed_no;
+    observed_only += forecast_no & observed_yes;
+    neither += forecast_no & observed_no;
   }
   merge({both, forecast_only, observed_only, neither});
 }
@@ -71,10 +73,16 @@ void Contingency::merge(const Contingency& other) {
   correct_negatives += other.correct_negatives;
 }
 
-double cold_share(std::span<const float> kelvin, double threshold_k) {
-  Contingency table;
-  table.add(kelvin, kelvin, threshold_k);
-  return table.total() == 0 ? 0 : static_cast<double>(table.hits) / static_cast<double>(table.total());
+DART_VECTORISED double event_share(std::span<const float> values, double threshold, const Target& target) {
+  const float sign = target.sign();
+  const float limit = sign * static_cast<float>(threshold);
+  int events = 0;
+  int present = 0;
+  for (const float value : values) {
+    events += sign * value <= limit ? 1 : 0;
+    present += std::isnan(value) ? 0 : 1;
+  }
+  return present == 0 ? 0 : static_cast<double>(events) / present;
 }
 
 }  // namespace dart

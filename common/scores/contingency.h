@@ -5,7 +5,10 @@
 #include <span>
 #include <string_view>
 
-// An event is a pixel at or below a threshold. A pixel that is missing on either side counts nowhere.
+#include "common/arrays/target.h"
+
+// On oriented values, an event is a pixel at or below a threshold. A pixel that is missing on either side
+// counts nowhere.
 namespace dart {
 
 /// NaN where the denominator is zero.
@@ -17,7 +20,7 @@ struct Contingency {
   int64_t misses = 0;
   int64_t correct_negatives = 0;
 
-  void add(std::span<const float> forecast, std::span<const float> observed, double threshold_k);
+  void add(std::span<const float> forecast, std::span<const float> observed, double threshold);
   void merge(const Contingency& other);
 
   [[nodiscard]] int64_t total() const { return hits + false_alarms + misses + correct_negatives; }
@@ -35,6 +38,6 @@ struct EventMetric {
 extern const std::array<EventMetric, 6> kEventMetrics;
 
 /// The share, from 0 to 1, of present pixels that are events; 0 if none is present.
-double cold_share(std::span<const float> kelvin, double threshold_k);
+double event_share(std::span<const float> values, double threshold, const Target& target);
 
 }  // namespace dart

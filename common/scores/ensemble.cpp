@@ -11,7 +11,7 @@ namespace dart {
 namespace {
 
 constexpr size_t kStrip = 128;  // pixels that are sorted side by side
-constexpr float kLast = 1e9;    // sorts after any temperature
+constexpr float kLast = 1e37F;  // sorts after any value
 
 using Strip = std::array<float, kStrip>;
 
@@ -89,20 +89,22 @@ DART_VECTORISED std::vector<float> ensemble_variance(const Array& members, std::
   return variance;
 }
 
-DART_VECTORISED std::vector<int> cold_counts(const Array& members, double threshold_k) {
-  const auto limit = static_cast<float>(threshold_k);
+DART_VECTORISED std::vector<int> event_counts(const Array& members, double threshold, const Target& target) {
+  const float sign = target.sign();
+  const float limit = sign * static_cast<float>(threshold);
   std::vector<int> counts(members.plane_size());
   for (size_t member = 0; member < members.shape[0]; ++member) {
     const auto values = members.plane(member);
-    for (size_t pixel = 0; pixel < values.size(); ++pixel) counts[pixel] += values[pixel] <= limit ? 1 : 0;
+    for (size_t pixel = 0; pixel < values.size(); ++pixel)
+      counts[pixel] += sign * values[pixel] <= limit ? 1 : 0;
   }
   return counts;
 }
 
 DART_VECTORISED Array crps_maps(const Array& members, std::span<const float> observed,
-                                const std::vector<double>& tails_k, double pair_weight) {
+                                const std::vector<double>& tails, double pair_weight) {
   const auto weight = static_cast<float>(pair_weight);
-  Array scores({kFirstTail + tails_k.size(), observed.size()});
+  Array scores({kFirstTail + tails.size(), observed.size()});
   std::vector<Strip> strips(members.shape[0]);
   for (size_t first = 0; first < observed.size(); first += kStrip) {
     const size_t count = std::min(kStrip, observed.size() - first);
@@ -118,8 +120,8 @@ DART_VECTORISED Array crps_maps(const Array& members, std::span<const float> obs
     const auto part = [&](size_t map) { return scores.plane(map).subspan(first, count); };
     score_strip(strips, present, observed.subspan(first, count), kLast, weight, part(kFairCrps),
                 part(kEmpiricalCrps));
-    for (size_t tail = 0; tail < tails_k.size(); ++tail)
-      score_strip(strips, present, observed.subspan(first, count), static_cast<float>(tails_k[tail]), weight,
+    for (size_t tail = 0; tail < tails.size(); ++tail)
+      score_strip(strips, present, observed.subspan(first, count), static_cast<float>(tails[tail]), weight,
                   part(kFirstTail + tail), {});
   }
   return scores;

@@ -3,25 +3,25 @@
 #include <span>
 #include <vector>
 
-#include "common/arrays/array.h"
+#include "common/arrays/target.h"
 
-// Members are (M, pixels...) in kelvin.
+// Members are (M, pixels...).
 namespace dart {
 
 /// Missing where any member is.
 std::vector<float> ensemble_mean(const Array& members);
 
-/// How many members are at or below the threshold, at each pixel.
-std::vector<int> cold_counts(const Array& members, double threshold_k);
+/// How many members reach the threshold, at each pixel.
+std::vector<int> event_counts(const Array& members, double threshold, const Target& target);
 
 enum CrpsMap : char { kFairCrps, kEmpiricalCrps, kFirstTail };
 
 /// The CRPS at each pixel, over the members that have a value there: (2 + tails, pixels). The fair one is
 /// that of the distribution which they were drawn from, and the empirical one that of the members as they
-/// stand. Then comes the fair one's part at or below each of `tails_k`. `pair_weight` scales the fair scores'
+/// stand. Then comes the fair one's part at or below each of `tails`. `pair_weight` scales the fair scores'
 /// term between members.
-Array crps_maps(const Array& members, std::span<const float> observed,
-                const std::vector<double>& tails_k = {}, double pair_weight = 1);
+Array crps_maps(const Array& members, std::span<const float> observed, const std::vector<double>& tails = {},
+                double pair_weight = 1);
 
 /// Of the values that are not missing.
 double present_sum(std::span<const float> values);

@@ -12,9 +12,10 @@ namespace {
 Setting declare_arch(ModelSettings& model) {
   return choice_setting(
       "arch", model.arch,
-      {"dart", "unet", "attention-unet", "resnet-unet", "light-cnn", "mos", "forest", "svr", "bicubic"},
+      {"dart", "unet", "attention-unet", "resnet-unet", "light-cnn", "mos", "ridge", "forest", "svr",
+       "bicubic"},
       "A network: `dart`, `unet`, `attention-unet`, `resnet-unet` or `light-cnn`. Or a classical method: "
-      "`mos`, `forest`, `svr` or `bicubic`.");
+      "`mos`, `ridge`, `forest`, `svr` or `bicubic`.");
 }
 
 Setting declare_seed(ModelSettings& model) {
@@ -25,9 +26,8 @@ Setting declare_seed(ModelSettings& model) {
 Settings declare_basics(ModelSettings& model) {
   return {
       declare_arch(model),
-      names_setting(
-          "inputs", model.inputs, {},
-          "The predictors it reads, from `era5.variables`. All of those, for any architecture but `dart`."),
+      names_setting("inputs", model.inputs, {},
+                    "The predictors it reads. By default all of `era5.variables`, but for `dart` not `ivt`."),
       declare_seed(model)};
 }
 
@@ -45,15 +45,15 @@ Settings declare_network(ModelSettings& model) {
                      "`tiered` (the paper's `aggressive`) or `mse` (its `conservative`), on DART's extreme "
                      "decoder or on another network's one output. Or `structural`: MSE, SSIM and Sobel "
                      "gradients, the default of the other networks."),
-      numbers_setting("tiers_k", model.tiers_k, kColdest, kWarmest,
+      numbers_setting("tiers_k", model.tiers_k, -kAnyAmount, kAnyAmount,
                       "Upper bounds of the tiered loss, in kelvin."),
       numbers_setting("tier_weights", model.tier_weights, 0, 1e6,
                       "Their weights. A pixel takes that of its coldest tier, or 1.", true),
       choice_setting("sampler", model.sampler, {"weighted", "uniform"},
                      "`weighted` draws with replacement, favouring cold scenes; `uniform` shuffles, and is "
                      "the default of the other networks."),
-      number_setting("sampler_k", model.sampler_k, kColdest, kWarmest,
-                     "A scene's weight is the floor plus its share of pixels at or below this."),
+      optional_number_setting("sampler_k", model.sampler_k,
+                              "A scene's weight is the floor plus its share of pixels at or below this."),
       number_setting("sampler_floor", model.sampler_floor, 1e-6, 1000,
                      "The weight of a scene with no cold pixel."),
       number_setting("learning_rate", model.learning_rate, 0, 1e30,
@@ -86,8 +86,8 @@ Settings declare_decomposition(ModelSettings& model) {
       number_setting("background_weight", model.background_weight, 0, 1000,
                      "Weight of the background decoder's loss."),
       number_setting("sum_weight", model.sum_weight, 0, 1000, "Weight of the loss on their sum."),
-      number_setting("background_k", model.background_k, kColdest, kWarmest,
-                     "The background is the truth, held no colder than this."),
+      optional_number_setting("background_k", model.background_k,
+                              "The background is the truth, held no colder than this."),
   };
 }
 
@@ -181,8 +181,15 @@ Settings declare_all(ModelSettings& model, const fs::path& base) {
 
 /// The paper trains its other architectures in another way than DART. The coarse grid is ours, with what did
 /// best on validation.
-ModelSettings defaults_for(const ModelSettings& typed, const std::vector<std::string>& predictors) {
+ModelSettings defaults_for(ModelSettings typed, const Json& tree, const ModelContext& context) {
   ModelSettings model;
+  model.inputs = context.predictors;
+  if (typed.arch == "dart" && model.inputs.size() > 1) std::erase(model.inputs, "ivt");
+  if (context.observes) {
+    if (!tree.contains("grid")) typed.grid = model.grid = "coarse";
+    model.background_k = model.sampler_k = std::nullopt;
+    model.tiers_k = model.tier_weights = {};
+  }
   if (typed.grid == "coarse") {
     model.learning_rate = 1e-3;
     model.average_epochs = 1;
@@ -190,7 +197,6 @@ ModelSettings defaults_for(const ModelSettings& typed, const std::vector<std::st
   }
   if (typed.ensemble.kind == "crps") model.sampler = "uniform";  // or its probabilities would lean cold
   if (typed.arch == "dart") return model;
-  model.inputs = predictors;
   model.width = typed.arch == "light-cnn" || typed.grid == "coarse" ? 32 : 64;
   model.loss = "structural";
   model.sampler = "uniform";
@@ -251,13 +257,14 @@ void resolve_sources(ModelSettings& model, const Models& models) {
   model.from = sources;
 }
 
-ModelSettings read_model(const std::string& entry, const Json& tree,
-                         const std::vector<std::string>& predictors, const fs::path& base) {
+ModelSettings read_model(const std::string& entry, const Json& tree, const ModelContext& context) {
+  const fs::path& base = context.base;
   ModelSettings model;
   assign_settings(declare_all(model, base), tree, "models." + entry + ".");
-  model = defaults_for(model, predictors);
+  model = defaults_for(model, tree, context);
   assign_settings(declare_all(model, base), tree);
   model.entry = entry;
+  model.inputs = channels_of(model.inputs);
   if (model.loss == "aggressive") model.loss = "tiered";
   if (model.loss == "conservative") model.loss = "mse";
   if (model.levels == 0) model.levels = model.grid == "coarse" ? 2 : (model.arch == "dart" ? 4 : 3);
@@ -301,7 +308,7 @@ void check_model_name(const std::string& name) {
 }  // namespace
 
 bool is_classical(std::string_view arch) {
-  return arch == "mos" || arch == "forest" || arch == "svr" || arch == "bicubic";
+  return arch == "mos" || arch == "ridge" || arch == "forest" || arch == "svr" || arch == "bicubic";
 }
 
 std::string_view ModelSettings::maker() const {
@@ -331,13 +338,29 @@ Json values_of(ModelSettings model) {
               when(model.arch == "svr", declare_svr(model.svr))}));
 }
 
-Models read_models(const Json& section, const std::vector<std::string>& predictors, const fs::path& base) {
+std::vector<std::string> channels_of(const std::vector<std::string>& predictors) {
+  std::vector<std::string> channels;
+  for (const std::string& name : predictors) {
+    const bool goes_round = is_clock_channel(name + "_sin");
+    for (const std::string& channel :
+         goes_round ? std::vector{name + "_sin", name + "_cos"} : std::vector{name}) {
+      if (!std::ranges::contains(channels, channel)) channels.push_back(channel);
+    }
+  }
+  return channels;
+}
+
+bool is_clock_channel(std::string_view channel) {
+  return channel == "hour_sin" || channel == "hour_cos" || channel == "season_sin" || channel == "season_cos";
+}
+
+Models read_models(const Json& section, const ModelContext& context) {
   Models models;
   for (const auto& [entry, tree] : section.items()) {
     check_model_name(entry);
     std::map<Json, std::string> names;  // by their settings
     for (const auto& [name, settings] : expand_sweep(entry, tree)) {
-      const ModelSettings model = read_model(entry, settings, predictors, base);
+      const ModelSettings model = read_model(entry, settings, context);
       check_model_name(name);
       if (const auto [twin, is_new] = names.emplace(effective_values(model), name); !is_new) {
         throw InputError(

@@ -9,10 +9,6 @@
 // The `models` section. Defaults stand here; meanings and limits stand in model_settings.cpp.
 namespace dart {
 
-/// The temperatures that a setting may hold, in kelvin.
-constexpr double kColdest = 100;
-constexpr double kWarmest = 400;
-
 struct ForestSettings {
   int trees = 100;
   int depth = 20;
@@ -47,17 +43,22 @@ struct ModelSettings {
   std::string grid = "target";
   int width = 32;
   int levels = 0;
+  int cell_features = 0;
+  int whole_map = 0;
+  double dropout = 0;
+  double jitter = 0;
   std::string loss = "tiered";
   double beta = 1.2;
   double background_weight = 0.5;
   double sum_weight = 0.4;
-  double background_k = 225;
+  // Values of the observed quantity. Those that are unset follow from the study's thresholds.
+  std::optional<double> background_k = 225;
   std::vector<double> tiers_k{220, 210};
   std::vector<double> tier_weights{10, 25};
   double ssim_weight = 0.2;
   double gradient_weight = 0.2;
   std::string sampler = "weighted";
-  double sampler_k = 220;
+  std::optional<double> sampler_k = 220;
   double sampler_floor = 0.1;
   double learning_rate = 1e-4;
   int halve_rate_every = 0;
@@ -73,6 +74,7 @@ struct ModelSettings {
 
   ForestSettings forest;
   SvrSettings svr;
+  std::vector<double> ridge_penalties{1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100};
 
   std::vector<std::string> from;
   EnsembleSettings ensemble;
@@ -95,7 +97,18 @@ Settings declare(ModelSettings& model);
 /// The resolved values of those that bear on this model, as records hold them.
 Json values_of(ModelSettings model);
 
-/// The `models` section, with each sweep expanded. `predictors` are the study's.
-Models read_models(const Json& section, const std::vector<std::string>& predictors, const fs::path& base);
+/// `hour` and `season` go round, so each becomes two channels: hour_sin and hour_cos.
+std::vector<std::string> channels_of(const std::vector<std::string>& predictors);
+bool is_clock_channel(std::string_view channel);
+
+/// What the models' defaults and paths depend on.
+struct ModelContext {
+  std::vector<std::string> predictors;
+  bool observes = false;  ///< anything but the paper's Himawari imagery
+  fs::path base;
+};
+
+/// The `models` section, with each sweep expanded.
+Models read_models(const Json& section, const ModelContext& context);
 
 }  // namespace dart

@@ -120,6 +120,21 @@ void assign_section(const Settings& settings, const Json& tree, const std::strin
   }
 }
 
+Threshold threshold_of(const Json& node) {
+  const std::string text = lower(trim(scalar(node)));
+  if (!text.starts_with('p')) return {number_within(node, -kAnyAmount, kAnyAmount)};
+  const auto percent = parse_number(text.substr(1));
+  if (!percent || *percent <= 0 || *percent >= 100)
+    throw InputError("'{}' is not a percentile between 0 and 100, like p99 or p99.9", excerpt(text));
+  return {*percent, true};
+}
+
+Json threshold_value(const Threshold& threshold) {
+  return threshold.is_percentile ? Json(fmt::format("p{}", threshold.value)) : Json(threshold.value);
+}
+
+Json threshold_schema() { return {{"type", {"number", "string"}}}; }
+
 bool is_unset(const Json& value) {
   return value.is_string() ? value.get<std::string>().empty() : value.empty();
 }
@@ -129,6 +144,36 @@ bool is_unset(const Json& value) {
 Setting number_setting(std::string key, double& field, double least, double most, std::string help) {
   return bound_to(std::move(key), field, bounded("number", least, most), std::move(help),
                   [=](const Json& node) { return number_within(node, least, most); });
+}
+
+Setting optional_number_setting(std::string key, std::optional<double>& field, std::string help) {
+  return {std::move(key), std::move(help), Json{{"type", "number"}},
+          [&field](const Json& node) { field = number_within(node, -kAnyAmount, kAnyAmount); },
+          [&field] { return field ? Json(*field) : Json(); }};
+}
+
+Setting threshold_setting(std::string key, std::optional<Threshold>& field, std::string help) {
+  return {std::move(key), std::move(help), threshold_schema(),
+          [&field](const Json& node) { field = threshold_of(node); },
+          [&field] { return field ? threshold_value(*field) : Json(); }};
+}
+
+Setting thresholds_setting(std::string key, std::vector<Threshold>& field, std::string help) {
+  return {std::move(key), std::move(help), one_or_list(threshold_schema()),
+          [&field](const Json& node) {
+            field.clear();
+            for (const Json& item : items_of(node)) {
+              const Threshold threshold = threshold_of(item);
+              if (std::ranges::contains(field, threshold))
+                throw InputError("{} is listed twice", scalar(item));
+              field.push_back(threshold);
+            }
+          },
+          [&field] {
+            Json values = Json::array();
+            for (const Threshold& threshold : field) values.push_back(threshold_value(threshold));
+            return values;
+          }};
 }
 
 Setting integer_setting(std::string key, int& field, int least, int most, std::string help) {

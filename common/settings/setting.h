@@ -25,6 +25,19 @@ using Settings = std::vector<Setting>;
 /// A share of the samples, or the first time of a split.
 using ShareOrTime = std::variant<double, Time>;
 
+/// A value of the observed quantity, or a percentile of it such as p99.
+struct Threshold {
+  double value = 0;
+  bool is_percentile = false;
+
+  bool operator==(const Threshold&) const = default;
+};
+
+/// Any value that a float holds.
+constexpr double kAnyAmount = 1e30;
+
+Setting optional_number_setting(std::string key, std::optional<double>& field, std::string help);
+Setting threshold_setting(std::string key, std::optional<Threshold>& field, std::string help);
 Setting number_setting(std::string key, double& field, double least, double most, std::string help);
 Setting integer_setting(std::string key, int& field, int least, int most, std::string help);
 Setting text_setting(std::string key, std::string& field, std::string help);
@@ -41,6 +54,7 @@ Setting time_setting(std::string key, Time& field, std::chrono::seconds bare_dat
 // Each list also takes one value alone.
 Setting numbers_setting(std::string key, std::vector<double>& field, double least, double most,
                         std::string help, bool may_repeat = false);
+Setting thresholds_setting(std::string key, std::vector<Threshold>& field, std::string help);
 Setting paths_setting(std::string key, std::vector<fs::path>& field, const fs::path& base, std::string help);
 
 Setting addresses_setting(std::string key, std::vector<std::string>& field, std::string help);

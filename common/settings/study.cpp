@@ -44,6 +44,22 @@ void settle_forecast(ForecastSettings& forecast, const Json& tree) {
                      excerpt(forecast.label));
 }
 
+void settle_observations(ObservationSettings& observations, const Json& tree) {
+  const auto has = [&](const char* section) { return !tree.value(section, Json()).is_null(); };
+  observations.given = has("observations");
+  if (has("observations") && has("himawari"))
+    throw InputError("`observations` and `himawari` are both set; a study learns one field, so keep one");
+  QuantitySettings& quantity = observations.quantity;
+  quantity.name = lower(trim(quantity.name));
+  if (!quantity.name.empty()) stated_target(quantity, "");  // refuses early
+}
+
+/// `quantity: rain` is short for `quantity: {name: rain}`.
+void spell_out_quantity(Json& tree) {
+  const auto place = "/observations/quantity"_json_pointer;
+  if (tree.contains(place) && tree[place].is_string()) tree[place] = {{"name", tree[place]}};
+}
+
 void settle(Study& study, const Json& tree) {
   if (!study.region.path.empty()) {
     for (const std::string side : {"north", "south", "west", "east"}) {
@@ -69,15 +85,6 @@ void settle(Study& study, const Json& tree) {
   for (const double scale : study.verify.scales) {
     if (scale != std::floor(scale)) throw InputError("verify.scales: {} is not a whole number", scale);
   }
-  // The headline must be among the thresholds: the nearest by default, and added if it was asked for.
-  std::vector<double>& thresholds = study.verify.thresholds;
-  double& headline = study.verify.headline;
-  if (!tree.contains("/verify/headline"_json_pointer)) {
-    const double wanted = headline;
-    headline = *std::ranges::min_element(thresholds, {}, [=](double k) { return std::abs(k - wanted); });
-  } else if (std::ranges::find(thresholds, headline) == thresholds.end()) {
-    thresholds.push_back(headline);
-  }
 }
 
 /// A misspelt name in --set would otherwise start hours of training for a new model.
@@ -98,6 +105,18 @@ void check_added_models(const Json& before, const Json& after) {
   }
 }
 
+/// These are no weather fields, so it is enough that a model names them.
+void add_implied_inputs(Study& study) {
+  for (const auto& [name, model] : study.models) {
+    for (const std::string& input : model.inputs) {
+      const bool implied =
+          is_clock_channel(input) || input == "orography" || input == "lsm" || input == "land_mask";
+      if (implied && !std::ranges::contains(study.era5.variables, input))
+        study.era5.variables.push_back(input);
+    }
+  }
+}
+
 void refuse_stray_model_keys(const Json& tree) {
   ModelSettings model;
   for (const Setting& setting : declare(model)) {
@@ -114,8 +133,8 @@ bool SourceSettings::uses(std::string_view name) const {
 
 Settings declare(Study& study, const fs::path& base) {
   using std::chrono::seconds;
-  auto& [workdir, note, region, period, catalog, era5, himawari, network, split, device, models, verify,
-         report, forecast, river] = study;
+  auto& [workdir, note, region, period, catalog, era5, himawari, observations, network, split, device, models,
+         verify, report, forecast, river] = study;
   return {
       path_setting("workdir", workdir, base, "The folder for every artifact and record."),
       text_setting("note", note,
@@ -149,8 +168,8 @@ Settings declare(Study& study, const fs::path& base) {
       paths_setting("era5.path", era5.path, base,
                     "NetCDF, GRIB or zip: a file, a folder, a pattern or a list."),
       names_setting("era5.variables", era5.variables, {},
-                    "The predictors: `ivt`, a short name and a level in hPa (`q850`), or a single-level name "
-                    "(`u10`)."),
+                    "The predictors: `ivt`, a short name and a level in hPa (`q850`), a single-level name "
+                    "(`u10`), a static field (`orography`), `hour` or `season`."),
       number_setting("era5.margin", era5.margin, 0, 30,
                      "Degrees kept around the region, as far as the source reaches."),
       integer_setting("era5.member", era5.member, -1, 10000,
@@ -180,6 +199,33 @@ Settings declare(Study& study, const fs::path& base) {
       path_setting(
           "himawari.cache", himawari.cache, base,
           "A folder that keeps the raw downloads, which studies can share. By default none are kept."),
+      names_setting("observations.source", observations.source, {"files"},
+                    "Where the observations come from."),
+      paths_setting("observations.path", observations.path, base,
+                    "NetCDF, HDF5, GRIB2 or GeoTIFF, gzipped or not: a file, a folder, a pattern or a list. "
+                    "The section takes the place of `himawari`."),
+      text_setting("observations.variable", observations.variable,
+                   "The variable to read, where a file has several."),
+      number_setting("observations.max_missing", observations.max_missing, 0, 1,
+                     "A scene with a larger share of missing pixels is excluded. Pixels that are always "
+                     "missing do not count."),
+      text_setting("observations.quantity.name", observations.quantity.name,
+                   "`rain`, `tbb` or a name of your own. `quantity: rain` is short for this. By default the "
+                   "files' units decide."),
+      text_setting("observations.quantity.units", observations.quantity.units,
+                   "The units of thresholds and forecasts. By default the files' own."),
+      choice_setting("observations.quantity.event", observations.quantity.event, {"above", "below"},
+                     "Whether an event is at or `above` a threshold, or at or `below`. Your own quantity "
+                     "needs it."),
+      optional_number_setting(
+          "observations.quantity.least", observations.quantity.least,
+          "The least valid value. Lower observations are missing, and no forecast is lower."),
+      optional_number_setting("observations.quantity.most", observations.quantity.most,
+                              "The greatest valid value."),
+      choice_setting("observations.quantity.transform", observations.quantity.transform,
+                     {"none", "log", "sqrt", "auto"},
+                     "What models learn: the value (`none`), its `log` or its `sqrt`. For your own quantity "
+                     "the default is `auto`, which takes `log` if it is mostly at one value, as rain is."),
       integer_setting("network.tries", network.tries, 1, 1000,
                       "Tries of one request before the stage gives up on it."),
       number_setting(
@@ -194,15 +240,18 @@ Settings declare(Study& study, const fs::path& base) {
       choice_setting("device", device, {"auto", "cpu", "cuda"},
                      "`auto`, `cpu` or `cuda`. `cuda` fails at once where CUDA cannot be used."),
       declare_models(models),
-      numbers_setting("verify.thresholds", verify.thresholds, kColdest, kWarmest,
-                      "An event is a pixel at or below each of these, in kelvin."),
-      number_setting(
-          "verify.headline", verify.headline, kColdest, kWarmest,
-          "The threshold of the maps and of the paper's choice of scenes. By default the one nearest "
-          "220 K."),
+      thresholds_setting(
+          "verify.thresholds", verify.thresholds,
+          "An event is a pixel that reaches one of these, in the quantity's units. `p99` is a "
+          "percentile of the training split. By default 230, 220 and 210 K; 1, 10 and 20 mm; 1, 5 "
+          "and 10 mm/h; or else the outer 10%, 5% and 1%."),
+      threshold_setting(
+          "verify.headline", verify.headline,
+          "The threshold of the maps and of the paper's choice of scenes. By default the middle "
+          "one, or for `tbb` the one nearest 220 K."),
       numbers_setting("verify.scales", verify.scales, 1, 10000, "Sides of the FSS windows, in pixels."),
       integer_setting("verify.object_pixels", verify.object_pixels, 1, 1000000,
-                      "The least area of a cold object."),
+                      "The least area of an object, which is a patch of events."),
       integer_setting("verify.episode_gap_hours", verify.episode_gap_hours, 0, 8784,
                       "Scenes further apart than this belong to different weather episodes."),
       integer_setting("verify.episode_hours", verify.episode_hours, 1, 87840,
@@ -230,9 +279,9 @@ Settings declare(Study& study, const fs::path& base) {
       switch_setting("forecast.gate", forecast.gate,
                      "Assess only the steps with an atmospheric river. By default `true` if the study has a "
                      "catalog of any kind."),
-      number_setting("forecast.warning_margin_k", forecast.warning_margin_k, -50, 50,
-                     "Warn of cloud this much warmer than each threshold. More gives fewer misses and more "
-                     "false alarms."),
+      number_setting("forecast.warning_margin_k", forecast.warning_margin_k, -1e6, 1e6,
+                     "Warn of values this far short of each threshold, in the quantity's units. More gives "
+                     "fewer misses and more false alarms."),
       path_setting("forecast.districts", forecast.districts, base,
                    "A vector file of districts, for a table by district and lead time."),
       text_setting("forecast.district_field", forecast.district_field,
@@ -255,6 +304,7 @@ Json values_of(Study study) { return setting_values(declare(study, {})); }
 Json frozen(const Study& study) {
   Json values = without_unset(values_of(study));
   for (const auto& [name, model] : study.models) values["models"][name] = without_unset(values_of(model));
+  values.erase(study.observes() ? "himawari" : "observations");
   if (!study.region.path.empty())
     values["region"] = {{"path", study.region.path}, {"step", study.region.step}};
   return values;
@@ -281,7 +331,11 @@ void settle_region(RegionSettings& region) {
 Study load_study(const fs::path& file, const std::vector<std::string>& overrides) {
   const Json typed = file.empty() ? Json::object() : read_yaml(file);
   Json tree = typed;
-  for (const std::string& assignment : overrides) apply_override(tree, assignment);
+  spell_out_quantity(tree);
+  for (const std::string& assignment : overrides) {
+    apply_override(tree, assignment);
+    spell_out_quantity(tree);
+  }
   check_added_models(typed, tree);
   refuse_stray_model_keys(tree);
 
@@ -290,14 +344,81 @@ Study load_study(const fs::path& file, const std::vector<std::string>& overrides
   study.workdir = resolved(base / study.workdir);
   assign_settings(declare(study, base), tree);
   const Json models = study.models.empty() ? tree["models"] : Json{{"dart", nullptr}};
-  study.models = read_models(models, study.era5.variables, base);
+  settle_observations(study.observations, tree);
+  study.era5.variables = channels_of(study.era5.variables);
+  study.models = read_models(models, {study.era5.variables, study.observes(), base});
+  add_implied_inputs(study);
   settle(study, tree);
   return study;
+}
+
+Target stated_target(const QuantitySettings& stated, const std::string& file_units) {
+  const std::string units = stated.units.empty() ? std::string(trim(file_units)) : stated.units;
+  const std::optional<Target> preset = Target::from_units(units);
+  if (stated.name.empty() && !preset) {
+    throw InputError(
+        "the units '{}' do not say what was observed; set observations.quantity to rain, to tbb, or to your "
+        "own, like {{name: flashes, units: km-2, event: above}}",
+        excerpt(units));
+  }
+  Target target = stated.name.empty() ? *preset : Target::named(stated.name, units);
+  constexpr std::array kTaken{"time", "latitude", "longitude", "member", "lead", "crs"};
+  if (target.name.size() > 32 || target.name[0] < 'a' || std::ranges::contains(kTaken, target.name) ||
+      target.name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
+    throw InputError(
+        "observations.quantity.name: '{}' cannot name a variable; use up to 32 of a-z, 0-9 and '_', like "
+        "wind_gust",
+        excerpt(target.name));
+  }
+  const bool is_preset = target.is_tbb() || target.is_rain();
+  if (!is_preset && stated.event.empty()) {
+    throw InputError(
+        "observations.quantity: '{0}' is neither rain nor tbb; state your own like {{name: {0}, event: "
+        "above}}",
+        target.name);
+  }
+  if (is_preset && !stated.event.empty() && (stated.event == "above") != target.above) {
+    throw InputError(
+        "observations.quantity.event: an event of {} is never {} its threshold; give yours another name",
+        target.name, stated.event);
+  }
+  if (target.is_tbb() && !stated.units.empty() && plain_units(stated.units) != "K")
+    throw InputError("observations.quantity.units: tbb is in K, not '{}'", excerpt(stated.units));
+  if (!stated.event.empty()) target.above = stated.event == "above";
+  if (!stated.transform.empty()) target.transform = stated.transform;
+  target.least = stated.least.value_or(target.least);
+  target.most = stated.most.value_or(target.most);
+  if (target.least >= target.most)
+    throw InputError("observations.quantity: least ({}) must be less than most ({})", target.least,
+                     target.most);
+  return target;
+}
+
+void check_level(const std::string& setting, double value, const Target& target) {
+  if (value < target.least || value > target.most) {
+    throw InputError("{}: {} is outside {} to {}, the range of {} in {}", setting, value, target.least,
+                     target.most, target.long_name(), target.units);
+  }
+}
+
+void check_levels(const Study& study, const Target& target) {
+  for (const auto& [value, is_percentile] : study.verify.thresholds) {
+    if (!is_percentile) check_level("verify.thresholds", value, target);
+  }
+  if (const auto& headline = study.verify.headline; headline && !headline->is_percentile)
+    check_level("verify.headline", headline->value, target);
+  for (const auto& [name, model] : study.models) {
+    const std::string prefix = "models." + model.entry;
+    for (const double tier : model.tiers_k) check_level(prefix + ".tiers_k", tier, target);
+    if (model.background_k) check_level(prefix + ".background_k", *model.background_k, target);
+    if (model.sampler_k) check_level(prefix + ".sampler_k", *model.sampler_k, target);
+  }
 }
 
 Json study_schema() {
   Study defaults;
   Json schema = settings_schema(declare(defaults, {}));
+  schema["properties"]["observations"]["properties"]["quantity"]["type"].push_back("string");
   schema["$schema"] = "http://json-schema.org/draft-04/schema#";
   schema["title"] = "pipeline.yaml";
   schema["format_version"] = kFormatVersion;

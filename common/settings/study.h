@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/arrays/grid.h"
+#include "common/arrays/target.h"
 #include "common/settings/model_settings.h"
 
 // pipeline.yaml as plain structs. Defaults stand here; meanings and limits stand in study.cpp.
@@ -70,6 +71,25 @@ struct HimawariSettings : SourceSettings {
   }
 };
 
+/// What the user says of the observed quantity. The rest comes from its preset, or from the files.
+struct QuantitySettings {
+  std::string name;
+  std::string units;
+  std::string event;
+  std::optional<double> least;
+  std::optional<double> most;
+  std::string transform;
+};
+
+struct ObservationSettings : SourceSettings {
+  bool given = false;  ///< the study has this section, in place of `himawari`
+  std::string variable;
+  double max_missing = 0.1;
+  QuantitySettings quantity;
+
+  ObservationSettings() { source = {"files"}; }
+};
+
 struct NetworkSettings {
   int tries = 8;
   double first_wait_s = 0.5;
@@ -83,8 +103,8 @@ struct SplitSettings {
 };
 
 struct VerifySettings {
-  std::vector<double> thresholds{230, 220, 210};
-  double headline = 220;
+  std::vector<Threshold> thresholds;  ///< as typed; common/dataset/thresholds.h resolves them
+  std::optional<Threshold> headline;
   std::vector<double> scales{1, 5, 11, 25, 51, 101};
   int object_pixels = 16;
   int episode_gap_hours = 24;
@@ -127,6 +147,7 @@ struct Study {
   CatalogSettings catalog;
   Era5Settings era5;
   HimawariSettings himawari;
+  ObservationSettings observations;
   NetworkSettings network;
   SplitSettings split;
   std::string device = "auto";
@@ -135,6 +156,11 @@ struct Study {
   ReportSettings report;
   ForecastSettings forecast;
   RiverSettings river;
+
+  [[nodiscard]] bool observes() const { return observations.given; }
+  [[nodiscard]] double max_missing() const {
+    return observes() ? observations.max_missing : himawari.max_missing;
+  }
 
   /// The trained models that a model's forecasts come from: itself, unless it is an ensemble of others.
   [[nodiscard]] std::vector<std::string> sources_of(const std::string& name) const {
@@ -156,6 +182,14 @@ Study load_study(const fs::path& file, const std::vector<std::string>& overrides
 
 /// Brings a region across the date line to east > west, and refuses an empty or oversized one.
 void settle_region(RegionSettings& region);
+
+/// The quantity that the settings state, in files of these units, which may be empty. Stated units win.
+Target stated_target(const QuantitySettings& stated, const std::string& file_units);
+
+/// Refuses a value that the quantity cannot take.
+void check_level(const std::string& setting, double value, const Target& target);
+/// The same for every threshold in the settings.
+void check_levels(const Study& study, const Target& target);
 
 /// The JSON Schema of pipeline.yaml.
 Json study_schema();

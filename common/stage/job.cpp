@@ -56,7 +56,7 @@ void Outputs::write_npy(const fs::path& path, const Array& array) {
 }
 
 void Outputs::write_json(const fs::path& path, Json object) {
-  object["format_version"] = kFormatVersion;
+  object.emplace("format_version", kFormatVersion);
   write(path, json_text(object));
 }
 

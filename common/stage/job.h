@@ -25,7 +25,7 @@ class Outputs {
   void write(const fs::path& path, std::string_view bytes);
   void write_npy(const fs::path& path, const Array& array);
 
-  /// Adds the format version.
+  /// Adds the format version, unless it names its own.
   void write_json(const fs::path& path, Json object);
 
   /// For a file that is too large for memory, or that a library writes. Returns the hidden name to write it

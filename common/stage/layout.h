@@ -32,6 +32,7 @@ constexpr auto kStages = std::to_array<StageFolder>({
     {"catalog", "events"},
     {.stage = "era5", .folder = "era5", .per_item = true, .downloads = true},
     {.stage = "himawari", .folder = "himawari", .per_item = true, .downloads = true},
+    {.stage = "observe", .folder = "observations", .per_item = true},
     {.stage = "nwp", .folder = "fields", .in_study = false},
     {"manifest", "manifest"},
     {.stage = "regrid", .folder = "samples", .per_item = true},
@@ -69,6 +70,7 @@ struct SampleFolder {
   [[nodiscard]] fs::path target(Time time) const { return root / (stamp(time) + "_target.npy"); }
   [[nodiscard]] fs::path coarse(Time time) const { return root / (stamp(time) + "_coarse.npy"); }
   [[nodiscard]] fs::path members(Time time) const { return root / (stamp(time) + "_members.npy"); }
+  [[nodiscard]] fs::path static_fields() const { return root / "static.npy"; }
   [[nodiscard]] fs::path grids() const { return root / "grids.json"; }
   [[nodiscard]] fs::path row_weights() const { return root / "row_weights.npy"; }
   [[nodiscard]] fs::path column_weights() const { return root / "column_weights.npy"; }
@@ -82,6 +84,11 @@ struct Layout {
   [[nodiscard]] fs::path region() const { return root / "events/region.json"; }
   [[nodiscard]] fs::path era5(Time time) const { return root / "era5" / (month_of(time) + ".nc"); }
   [[nodiscard]] fs::path himawari(Time time) const { return root / "himawari" / (stamp(time) + ".nc"); }
+  [[nodiscard]] fs::path observation(Time time) const {
+    return root / "observations" / (stamp(time) + ".nc");
+  }
+  [[nodiscard]] fs::path static_fields() const { return root / "era5/static.nc"; }
+  [[nodiscard]] fs::path mask() const { return root / "manifest/mask.npy"; }
   [[nodiscard]] fs::path manifest() const { return root / "manifest/manifest.csv"; }
   [[nodiscard]] fs::path excluded() const { return root / "manifest/excluded.csv"; }
   [[nodiscard]] fs::path notes() const { return root / "manifest/notes.txt"; }
@@ -89,6 +96,7 @@ struct Layout {
   [[nodiscard]] fs::path stats() const { return root / "dataset/stats.json"; }
   [[nodiscard]] fs::path split() const { return root / "dataset/split.csv"; }
   [[nodiscard]] fs::path climatology() const { return root / "dataset/climatology.npy"; }
+  [[nodiscard]] fs::path percentiles() const { return root / "dataset/percentiles.json"; }
   [[nodiscard]] fs::path cover() const { return root / "dataset/cover.csv"; }
   [[nodiscard]] fs::path rarity() const { return root / "dataset/rarity.csv"; }
   [[nodiscard]] fs::path model(const std::string& name) const {

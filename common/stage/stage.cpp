@@ -32,7 +32,9 @@ void keep_freed_memory() {
 const Study& Stage::study() {
   if (study_) return *study_;
   const bool by_default = arguments_.config.empty() && !alone_;
-  return study_.emplace(load_study(by_default ? "pipeline.yaml" : arguments_.config, arguments_.overrides));
+  Study loaded = load_study(by_default ? "pipeline.yaml" : arguments_.config, arguments_.overrides);
+  if (!alone_ && !loaded.observes()) check_levels(loaded, Target());
+  return study_.emplace(std::move(loaded));
 }
 
 void Stage::write_in(const fs::path& folder) { workspace_.emplace(folder); }
@@ -231,8 +233,9 @@ std::string Stage::store_study() {
   if (!in_study_folder()) return "";
   Json settings = frozen(study());
   settings.erase("workdir");
-  for (const char* service : {"era5", "himawari", "forecast"})
-    settings[service].erase("url");  // may hold a password
+  for (const char* service : {"era5", "himawari", "forecast"}) {
+    if (settings.contains(service)) settings[service].erase("url");  // may hold a password
+  }
   const std::string text = json_text(settings);
   std::string hash = sha256(text);
   const NamedLock held = workspace().lock("studies");

@@ -115,6 +115,12 @@ class Stage {
   Outcome outcome_;
 };
 
+/// The observed field of one time: in observations/ or in himawari/, as the study has it.
+inline fs::path scene_file(const Study& study, Time time) {
+  const Layout layout{study.workdir};
+  return study.observes() ? layout.observation(time) : layout.himawari(time);
+}
+
 /// The whole of a stage's main: parses, calls `work`, and turns errors into a message and an exit status.
 int run_stage(const Program& program, int argc, const char* const* argv,
               const std::function<void(Stage&)>& work);
