@@ -4,20 +4,26 @@
 #include <span>
 #include <vector>
 
+#include "common/arrays/target.h"
 #include "common/scores/calibration.h"
 
 namespace dart {
 
-/// One scene's forecast beside its observation, in the forms that scores need.
+/// One scene's forecast beside its observation, in the forms that scores need. All of it is oriented.
 struct Comparison {
   /// `members` is (M, H, W), with M = 1 for a single forecast. An ensemble needs a rule for each threshold.
-  Comparison(size_t scene, Array members, Array observed, const std::vector<EventRule>& rules = {});
+  Comparison(size_t scene, Array members, Array observed, std::vector<EventRule> rules = {});
+
+  /// The same from physical values and rules.
+  static Comparison of(const Target& target, size_t scene, Array members, Array observed,
+                       std::vector<EventRule> rules = {});
 
   size_t scene;  ///< seeds random choices
   Array members;
-  Array observed;                                 ///< (H, W), and missing wherever either side is
-  size_t observed_pixels = 0;                     ///< that had a value before that
-  std::vector<std::vector<int>> counts;           ///< of an ensemble's cold members, for each threshold
+  Array observed;  ///< (H, W), and missing wherever either side is
+  std::vector<EventRule> rules;
+  size_t observed_pixels = 0;                     ///< that had a value in the observations alone
+  std::vector<std::vector<int>> counts;           ///< of the members that have the event, for each threshold
   std::vector<std::vector<float>> probabilities;  ///< likewise
   std::span<const float> climatology_crps;        ///< may be empty
 
@@ -37,7 +43,7 @@ struct Comparison {
   /// The forecast, or the members' mean.
   [[nodiscard]] std::span<const float> mean() const { return size() == 1 ? members.values : mean_; }
 
-  /// At or below a threshold where the forecast says yes. A mean would warm an ensemble's cold cores, so its
+  /// At or below a threshold where the forecast says yes. A mean would flatten an ensemble's extremes, so its
   /// members vote.
   [[nodiscard]] std::span<const float> events(size_t level) const {
     return size() == 1 ? members.values : events_[level];

@@ -10,7 +10,7 @@ namespace dart {
 namespace {
 
 // Variances are binned by the leading bits of their floats: eight bins to a doubling, from 2^-16 to 2^16
-// square kelvin.
+// square units of the scales.
 constexpr size_t kVarianceBins = 256;
 constexpr size_t kSpreadGroups = 10;
 
@@ -69,7 +69,7 @@ DART_VECTORISED void add_ranks(const Comparison& scene, Sums ranks) {
 // squared errors.
 constexpr size_t kChanceBins = 11;
 
-void evaluate_brier(Totals bins, double threshold_k, Scores& scores) {
+void evaluate_brier(Totals bins, double threshold, Scores& scores) {
   std::array<double, 4> total{};
   for (size_t cell = 0; cell < bins.size(); ++cell) total[cell % 4] += bins[cell];
   const auto [count, chances, events, errors] = total;
@@ -77,16 +77,15 @@ void evaluate_brier(Totals bins, double threshold_k, Scores& scores) {
   for (size_t bin = 0; bin < kChanceBins; ++bin) {
     const Totals sums = bins.subspan(4 * bin, 4);
     const double x = static_cast<double>(bin) / (kChanceBins - 1);
-    scores.insert(scores.end(),
-                  {{"reliability_share", ratio_of(sums[0], count), kShare, threshold_k, x},
-                   {"reliability_forecast", ratio_of(sums[1], sums[0]), kShare, threshold_k, x},
-                   {"reliability_observed", ratio_of(sums[2], sums[0]), kShare, threshold_k, x}});
+    scores.insert(scores.end(), {{"reliability_share", ratio_of(sums[0], count), kShare, threshold, x},
+                                 {"reliability_forecast", ratio_of(sums[1], sums[0]), kShare, threshold, x},
+                                 {"reliability_observed", ratio_of(sums[2], sums[0]), kShare, threshold, x}});
     mismatch += sums[0] == 0 ? 0 : (sums[1] - sums[2]) * (sums[1] - sums[2]) / sums[0];
   }
-  scores.insert(scores.end(), {{"brier", ratio_of(errors, count), kShare, threshold_k},
-                               {"brier_skill", 1 - ratio_of(errors * count, events * (count - events)),
-                                kSkill, threshold_k},
-                               {"reliability", ratio_of(mismatch, count), kShare, threshold_k}});
+  scores.insert(scores.end(),
+                {{"brier", ratio_of(errors, count), kShare, threshold},
+                 {"brier_skill", 1 - ratio_of(errors * count, events * (count - events)), kSkill, threshold},
+                 {"reliability", ratio_of(mismatch, count), kShare, threshold}});
 }
 
 }  // namespace
@@ -112,7 +111,7 @@ Family crps_family(const Scope& /*scope*/) {
 }
 
 Family tail_family(const Scope& scope) {
-  const std::vector<double> thresholds = scope.settings.thresholds;
+  const std::vector<double> thresholds = scope.thresholds;
   return {"twcrps", thresholds.size() + 1,
           [=](const Comparison& scene, Sums sums) {
             const Array scores =
@@ -127,16 +126,16 @@ Family tail_family(const Scope& scope) {
           }};
 }
 
-Family spread_family(const Scope& /*scope*/) {
+Family spread_family(const Scope& scope) {
   constexpr size_t kMeans = 3 * kVarianceBins;
   return {"spread", kMeans + 2,
-          [](const Comparison& scene, Sums sums) {
+          [per_square = 1 / (scope.scales.unit * scope.scales.unit)](const Comparison& scene, Sums sums) {
             const std::span<const float> mean = scene.mean();
             const std::vector<float> variances = ensemble_variance(scene.members, mean);
             for (size_t pixel = 0; pixel < mean.size(); ++pixel) {
               const double error = mean[pixel] - scene.observed.values[pixel];
               if (std::isnan(error)) continue;
-              double* bin = &sums[3 * variance_bin(variances[pixel])];
+              double* bin = &sums[3 * variance_bin(variances[pixel] * per_square)];
               bin[0] += 1;
               bin[1] += variances[pixel];
               bin[2] += error * error;
@@ -160,15 +159,19 @@ Family spread_family(const Scope& /*scope*/) {
 }
 
 Family rank_family(const Scope& scope) {
-  return {"ranks", scope.members + 1, add_ranks, [](Totals ranks, Scores& scores) {
-            const double total = std::reduce(ranks.begin(), ranks.end());
-            for (double rank = 0; const double count : ranks)
-              scores.push_back({"rank_histogram", ratio_of(count, total), kShare, kUndefined, rank++});
-          }};
+  return {
+      "ranks", scope.members + 1, add_ranks, [above = scope.target.above](Totals ranks, Scores& scores) {
+        const double total = std::reduce(ranks.begin(), ranks.end());
+        // Rank 0 is an observation under all the members, in physical values.
+        for (size_t rank = 0; rank < ranks.size(); ++rank) {
+          scores.push_back({"rank_histogram", ratio_of(ranks[above ? ranks.size() - 1 - rank : rank], total),
+                            kShare, kUndefined, static_cast<double>(rank)});
+        }
+      }};
 }
 
 Family brier_family(const Scope& scope) {
-  const std::vector<double> thresholds = scope.settings.thresholds;
+  const std::vector<double> thresholds = scope.thresholds;
   return {"brier", 4 * kChanceBins * thresholds.size(),
           [=](const Comparison& scene, Sums sums) {
             for (size_t level = 0; level < thresholds.size(); ++level) {

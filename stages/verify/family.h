@@ -8,9 +8,10 @@
 #include "common/scores/contingency.h"
 #include "common/settings/study.h"
 #include "stages/verify/comparison.h"
+#include "stages/verify/scales.h"
 
 // Every score is a function of sums over pixels. Sums of scenes add up, so pooling, strata and the bootstrap
-// are the same for all.
+// are the same for all. Values and thresholds are oriented, so that an event is always at or below.
 namespace dart {
 
 constexpr Interval kShare{0, 1};
@@ -23,8 +24,8 @@ constexpr Interval kAnyValue{-HUGE_VAL, HUGE_VAL};
 struct Score {
   std::string_view metric;
   double value = kUndefined;
-  Interval range;  ///< that it can take
-  double threshold_k = kUndefined;
+  Interval range;                 ///< that it can take
+  double threshold = kUndefined;  ///< oriented, unlike the value and `x`
   double x = kUndefined;
 };
 
@@ -48,13 +49,17 @@ struct Family {
 /// What the families are made for.
 struct Scope {
   VerifySettings settings;
+  Target target;
+  std::vector<double> thresholds;
+  double headline = 0;
   Shape shape;
   size_t members = 1;
-  double observed_range_k = 0;  ///< over all scenes
+  Survey observed;  ///< empty where no score needs it
+  Scales scales;
 
-  [[nodiscard]] size_t levels() const { return settings.thresholds.size(); }
+  [[nodiscard]] size_t levels() const { return thresholds.size(); }
   [[nodiscard]] size_t headline_level() const {
-    return std::ranges::find(settings.thresholds, settings.headline) - settings.thresholds.begin();
+    return std::ranges::find(thresholds, headline) - thresholds.begin();
   }
 };
 

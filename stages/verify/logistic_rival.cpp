@@ -6,10 +6,12 @@
 #include "common/classical/features.h"
 #include "common/core/parallel.h"
 #include "common/core/random.h"
+#include "stages/verify/scales.h"
 
 namespace dart {
 
-LogisticRival::LogisticRival(Stage& stage, const std::vector<Time>& train, int threads)
+LogisticRival::LogisticRival(Stage& stage, const Thresholds& thresholds, const std::vector<Time>& train,
+                             int threads)
     : samples_(stage.layout().samples()), grids_(read_sample_grids(stage)) {
   constexpr size_t kPixels = 100'000;
   const Statistics statistics = read_json(stage.input(stage.layout().stats()));
@@ -20,21 +22,26 @@ LogisticRival::LogisticRival(Stage& stage, const std::vector<Time>& train, int t
            .target_grid = grids_.target};
   const size_t each = kPixels / train.size() + 1;
   Array features({each * train.size(), card_.inputs.size()});
-  std::vector<float> kelvin(features.shape[0]);
+  std::vector<float> observed(features.shape[0]);
   parallel_for(train.size(), threads, [&](size_t scene) {
-    const Array target = read_npy(samples_.target(train[scene]), grids_.target.shape());
+    const Array target =
+        thresholds.target.oriented(read_npy(samples_.target(train[scene]), grids_.target.shape()));
+    Survey survey;
+    survey.add(target.values);
+    const std::vector<size_t> pixels = survey.candidates(target.values.size());
     const PixelFeatures source(inputs(train[scene]), card_);
     for (size_t row = scene * each; row < (scene + 1) * each; ++row) {
-      const size_t pixel = hash_of(row) % target.values.size();
+      const size_t pixel = pixels[hash_of(row) % pixels.size()];
       source.read(pixel, features.plane(row));
-      kelvin[row] = target.values[pixel];
+      observed[row] = target.values[pixel];
     }
   });
-  for (const double threshold_k : stage.study().verify.thresholds) {
+  for (const double threshold : thresholds.values) {
+    const auto limit = static_cast<float>(thresholds.target.oriented(threshold));
     std::vector<double> events;
     std::vector<double> cases;
-    for (const float value : kelvin) {
-      events.push_back(value <= threshold_k ? 1 : 0);
+    for (const float value : observed) {
+      events.push_back(value <= limit ? 1 : 0);
       cases.push_back(std::isnan(value) ? 0 : 1);
     }
     fits_.push_back(Logistic::fit(features, events, cases));

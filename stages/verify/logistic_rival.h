@@ -9,7 +9,7 @@ namespace dart {
 /// predictors at a pixel.
 class LogisticRival {
  public:
-  LogisticRival(Stage& stage, const std::vector<Time>& train, int threads);
+  LogisticRival(Stage& stage, const Thresholds& thresholds, const std::vector<Time>& train, int threads);
 
   /// For each threshold, (H x W).
   [[nodiscard]] std::vector<std::vector<float>> probabilities(Time time) const;

@@ -1,7 +1,10 @@
 #include "common/core/random.h"
 #include "common/core/text.h"
 #include "common/dataset/climatology.h"
+#include "common/dataset/thresholds.h"
 #include "common/scores/ensemble.h"
+#include "common/scores/percentiles.h"
+#include "stages/verify/file_quantity.h"
 #include "stages/verify/paired_files.h"
 #include "stages/verify/score_tables.h"
 #include "stages/verify/study_models.h"
@@ -14,6 +17,7 @@ struct VerifyOptions {
   std::string observed;
   std::string out;
   std::string variable;
+  std::string quantity;
   std::string metrics;
   bool hindcast = false;
 };
@@ -45,24 +49,34 @@ Array other_observations(const PairedFiles& files, const SceneList& scenes, size
 }
 
 void score_files(const Study& study, const VerifyOptions& options, const MetricChoice& choice, Outputs& out) {
-  const PairedFiles files = pair_files(options.forecast, options.observed, options.variable);
+  const QuantitySettings& stated = study.observations.quantity;
+  const PairedFiles files = pair_files(options.forecast, options.observed, options.variable, stated.name);
   if (files.observed.members > 1)
     throw InputError("{} has {} members; observations have one", options.observed, files.observed.members);
-  Verification verification(study.verify, choice, {files.times, files.observed.count, study.verify},
-                            files.forecast.members, files.observed.read, out.threads());
+  const Target target = target_of(files, stated);
+  const size_t count = files.observed.count;
+  const auto read_observed = checked_observations(files.observed, target);
+  const Thresholds thresholds =
+      resolve_thresholds(study.verify, target, [&](const std::vector<double>& percents) {
+        return percentiles_of(count, read_observed, percents, out.threads());
+      });
+  Verification verification(study.verify, thresholds, choice, {files.times, count, study.verify},
+                            files.forecast.members, read_observed, out.threads());
+  const auto read_forecast = checked_forecasts(files.forecast, verification.scope);
   for (const std::string& comment : std::set{study.note, files.forecast.comment, files.observed.comment}) {
     if (!comment.empty()) verification.notes.push_back(excerpt(comment, 400));
   }
   verification.add_forecast("raw");
   const std::vector<EventRule> rules = verification.plain_rules();
   verification.run([&](size_t scene, const Submit& submit) {
-    Comparison comparison(scene, as_members(files.forecast.read(scene)), files.observed.read(scene), rules);
+    Comparison comparison =
+        Comparison::of(target, scene, as_members(read_forecast(scene)), read_observed(scene), rules);
     Array climatology;
     if (comparison.size() > 1 && choice.wants("crpss"))
-      climatology = other_observations(files, verification.scenes, scene);
+      climatology = target.oriented(other_observations(files, verification.scenes, scene));
     if (!climatology.values.empty()) climatology = crps_maps(climatology, comparison.observed.values);
     if (!climatology.values.empty()) comparison.climatology_crps = climatology.plane(kFairCrps);
-    submit(comparison, rules);
+    submit(comparison);
   });
   inform("{}", write_scores(verification, resolved(options.out), out));
 }
@@ -70,6 +84,12 @@ void score_files(const Study& study, const VerifyOptions& options, const MetricC
 void verify_files(Stage& stage, const VerifyOptions& options) {
   if (options.forecast.empty() || options.observed.empty() || options.out.empty()) {
     throw InputError("--forecast, --observed and --out go together");
+  }
+  if (!options.quantity.empty()) {
+    Arguments arguments = stage.arguments();
+    arguments.overrides.append_range(
+        std::vector<std::string>{"himawari=", "observations=", "observations.quantity=" + options.quantity});
+    stage.set_arguments(arguments);
   }
   stage.stand_alone();
   stage.write_in(resolved(options.out));
@@ -80,6 +100,7 @@ void verify_files(Stage& stage, const VerifyOptions& options) {
                        .settings = {{"verify", stage.settings("verify")},
                                     {"metrics", choice.names()},
                                     {"note", study.note},
+                                    {"quantity", stage.settings("observations").at("quantity")},
                                     {"variable", options.variable}},
                        .make = [&](Outputs& out) { score_files(study, options, choice, out); }});
 }
@@ -98,16 +119,22 @@ int main(int argc, char** argv) {
        .algorithm_version = 2,
        .per_model = true,
        .options = {{"--forecast", &options.forecast,
-                    "Score this file: NetCDF, or NPY shaped (N,H,W) or (N,M,H,W), in kelvin"},
+                    "Score this file: NetCDF, or NPY shaped (N,H,W) or (N,M,H,W)"},
                    {"--observed", &options.observed, "Against this one"},
                    {"--out", &options.out, "Into this folder"},
                    {"--variable", &options.variable, "The NetCDF variable, where there are several"},
+                   {"--quantity", &options.quantity,
+                    "What they hold: tbb, rain, or your own like '{name: gust, event: above}'. By default "
+                    "their units decide"},
                    {"--hindcast", &options.hindcast, "Score the last hindcast, by lead time"},
                    {"--metrics", &options.metrics, "Only these, such as csi,fss"}}},
       argc, argv, [&](dart::Stage& stage) {
         const bool own_files = !(options.forecast + options.observed + options.out).empty();
         if (own_files) {
           dart::verify_files(stage, options);
+        } else if (!options.quantity.empty()) {
+          throw dart::InputError(
+              "--quantity goes with --forecast and --observed; a study has observations.quantity");
         } else if (options.hindcast) {
           dart::verify_leads(stage, options.metrics);
         } else {

@@ -51,13 +51,13 @@ void add_energy(const Comparison& scene, Sums sums) {
   }
 }
 
-void add_variogram(const Comparison& scene, Sums sums) {
+void add_variogram(const Comparison& scene, const std::vector<size_t>& pixels, Sums sums) {
   constexpr size_t kPairs = 5000;
   const std::span<const float> observed = scene.observed.values;
   std::vector<std::pair<size_t, size_t>> pairs;
   for (size_t pair = 0; pair < kPairs; ++pair) {
-    const size_t one = hash_of(scene.scene, pair, 0) % observed.size();
-    const size_t other = hash_of(scene.scene, pair, 1) % observed.size();
+    const size_t one = pixels[hash_of(scene.scene, pair, 0) % pixels.size()];
+    const size_t other = pixels[hash_of(scene.scene, pair, 1) % pixels.size()];
     if (one != other && !std::isunordered(observed[one], observed[other])) pairs.emplace_back(one, other);
   }
   const auto roots = [&](std::span<const float> map) -> Eigen::ArrayXf {
@@ -74,20 +74,18 @@ void add_variogram(const Comparison& scene, Sums sums) {
 }
 
 constexpr Eigen::Index kPathPixels = 128;
-// Fixed, since scales that depend on the truth would make the score improper.
-constexpr float kPathOriginK = 250;
-constexpr float kPathScaleK = 25;
 
 using Pixels = Eigen::Array<float, kPathPixels, 1>;
 using Path = std::vector<Pixels>;
 
 /// The same pixels in every scene, of the truth and then of each member: (1 + M, pixels).
-Array probe_pixels(const Comparison& scene) {
+Array probe_pixels(const Comparison& scene, const std::vector<size_t>& pixels, const Scales& scales) {
   Array probe({1 + scene.patterned(), kPathPixels});
   for (size_t row = 0; row < probe.shape[0]; ++row) {
     const std::span<const float> map = row == 0 ? scene.observed.values : scene.members.plane(row - 1);
     for (size_t pixel = 0; pixel < kPathPixels; ++pixel)
-      probe.plane(row)[pixel] = (map[hash_of(pixel) % map.size()] - kPathOriginK) / kPathScaleK;
+      probe.plane(row)[pixel] =
+          (map[pixels[hash_of(pixel) % pixels.size()]] - scales.mean) / scales.deviation;
   }
   return probe;
 }
@@ -142,11 +140,16 @@ void add_signature(std::span<const Array> probes, Sums sums) {
 
 Family energy_family(const Scope& /*scope*/) { return mean_family("energy", kPositive, add_energy); }
 
-Family variogram_family(const Scope& /*scope*/) { return mean_family("variogram", kPositive, add_variogram); }
+Family variogram_family(const Scope& scope) {
+  return mean_family("variogram", kPositive,
+                     [pixels = scope.observed.candidates(element_count(scope.shape))](
+                         const Comparison& scene, Sums sums) { add_variogram(scene, pixels, sums); });
+}
 
-Family signature_family(const Scope& /*scope*/) {
+Family signature_family(const Scope& scope) {
   Family family = mean_family("signature", kAnyValue, [](const Comparison&, Sums) {});
-  family.probe = probe_pixels;
+  family.probe = [pixels = scope.observed.candidates(element_count(scope.shape)), scales = scope.scales](
+                     const Comparison& scene) { return probe_pixels(scene, pixels, scales); };
   family.add_path = add_signature;
   return family;
 }

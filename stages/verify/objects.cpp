@@ -1,7 +1,7 @@
 #include "common/arrays/patches.h"
 #include "stages/verify/family.h"
 
-// A cold object is a patch of events that touch by a side or a corner.
+// An object is a patch of events that touch by a side or a corner.
 namespace dart {
 namespace {
 
@@ -12,17 +12,17 @@ struct Object {
 };
 
 /// In order of row.
-std::vector<Object> find_objects(std::span<const float> kelvin, const Comparison& scene, float limit,
+std::vector<Object> find_objects(std::span<const float> map, const Comparison& scene, float limit,
                                  double least_area) {
-  std::vector<char> cold(kelvin.size());
-  const float* const values = kelvin.data();
+  std::vector<char> events(map.size());
+  const float* const values = map.data();
   const float* const observed = scene.observed.values.data();
-  char* const flags = cold.data();
+  char* const flags = events.data();
 #pragma omp simd
-  for (size_t pixel = 0; pixel < kelvin.size(); ++pixel)
+  for (size_t pixel = 0; pixel < map.size(); ++pixel)
     flags[pixel] =
         static_cast<char>((values[pixel] <= limit ? 1 : 0) & (std::isnan(observed[pixel]) ? 0 : 1));
-  const std::vector<Run> runs = find_patches(cold, scene.columns());
+  const std::vector<Run> runs = find_patches(events, scene.columns());
   std::vector<Object> objects(runs.size());
   for (const Run& run : runs) {
     Object& object = objects[run.patch];
@@ -64,17 +64,17 @@ enum Sum : char {
 }  // namespace
 
 Family object_family(const Scope& scope) {
-  const VerifySettings settings = scope.settings;
+  const std::vector<double> thresholds = scope.thresholds;
+  const double least_area = scope.settings.object_pixels;
   return {"objects", kSums * scope.levels(),
           [=](const Comparison& scene, Sums sums) {
             if (std::ranges::all_of(scene.observed.values, [](float value) { return std::isnan(value); }))
               return;
-            for (const double threshold_k : settings.thresholds) {
-              const auto limit = static_cast<float>(threshold_k);
-              const auto observed = find_objects(scene.observed.values, scene, limit, settings.object_pixels);
+            for (const double threshold : thresholds) {
+              const auto limit = static_cast<float>(threshold);
+              const auto observed = find_objects(scene.observed.values, scene, limit, least_area);
               for (size_t member = 0; member < scene.patterned(); ++member) {
-                const auto forecast =
-                    find_objects(scene.members.plane(member), scene, limit, settings.object_pixels);
+                const auto forecast = find_objects(scene.members.plane(member), scene, limit, least_area);
                 ++sums[kScenes];
                 sums[kForecastCount] += static_cast<double>(forecast.size());
                 sums[kObservedCount] += static_cast<double>(observed.size());
@@ -90,9 +90,9 @@ Family object_family(const Scope& scope) {
             }
           },
           [=](Totals sums, Scores& scores) {
-            for (const double threshold_k : settings.thresholds) {
+            for (const double threshold : thresholds) {
               const auto add = [&](std::string_view metric, Sum total, Sum count) {
-                scores.push_back({metric, ratio_of(sums[total], sums[count]), kPositive, threshold_k});
+                scores.push_back({metric, ratio_of(sums[total], sums[count]), kPositive, threshold});
               };
               add("object_count", kForecastCount, kScenes);
               add("object_count_observed", kObservedCount, kScenes);

@@ -7,6 +7,7 @@
 #include "common/arrays/npy.h"
 #include "common/core/error.h"
 #include "common/core/log.h"
+#include "common/core/text.h"
 #include "common/fields/cf_coordinates.h"
 #include "common/fields/field.h"
 
@@ -28,11 +29,22 @@ struct Source {
   [[nodiscard]] const Shape& shape() const { return npy ? npy->shape() : data->shape; }
   [[nodiscard]] bool has_grid() const { return coordinates.latitude != nullptr; }
   [[nodiscard]] bool has_times() const { return coordinates.time != nullptr; }
-  [[nodiscard]] std::string comment() const { return npy ? "" : netcdf->attributes().text("comment"); }
+
+  [[nodiscard]] SceneStack stack(size_t count, size_t members, std::function<Array(size_t)> read) const {
+    if (npy) return {count, members, std::move(read), path};
+    return {count,
+            members,
+            std::move(read),
+            path,
+            std::string(trim(data->attributes.text("units"))),
+            netcdf->attributes().text("comment")};
+  }
 };
 
-const NetcdfVariable& choose_variable(const NetcdfFile& file, const std::string& wanted) {
-  if (const NetcdfVariable* named = file.find(wanted.empty() ? "tbb" : wanted)) return *named;
+const NetcdfVariable& choose_variable(const NetcdfFile& file, const std::vector<std::string>& preferred) {
+  for (const std::string& name : preferred) {
+    if (const NetcdfVariable* named = file.find(name)) return *named;
+  }
   size_t rank = 2;
   for (const NetcdfVariable& variable : file.variables()) rank = std::max(rank, variable.shape.size());
   std::vector<std::string> names;
@@ -46,11 +58,11 @@ const NetcdfVariable& choose_variable(const NetcdfFile& file, const std::string&
   return file.variable(names.front());
 }
 
-Source open_source(const fs::path& path, const std::string& variable) {
+Source open_source(const fs::path& path, const std::vector<std::string>& preferred) {
   Source source{.path = path};
   if (is_netcdf(file_start(path))) {
     source.netcdf = open_netcdf(path);
-    source.data = &choose_variable(*source.netcdf, variable);
+    source.data = &choose_variable(*source.netcdf, preferred);
     source.coordinates = find_coordinates(*source.netcdf, *source.data);
   } else {
     source.npy = std::make_shared<const NpyFile>(path);
@@ -74,18 +86,6 @@ Source open_source(const fs::path& path, const std::string& variable) {
   return source;
 }
 
-Array in_kelvin(Array map, const fs::path& path) {
-  int strays = 0;
-  for (const float value : map.values) strays += value < 50 || value > 500 ? 1 : 0;
-  if (strays > 0) {
-    throw InputError(
-        "{} has values outside 50 to 500 K; give kelvin, with NaN or a declared fill value for missing "
-        "pixels",
-        path);
-  }
-  return map;
-}
-
 SceneStack by_position(const Source& source) {
   const Shape& shape = source.shape();
   const size_t members = shape.size() == 4 ? shape[1] : 1;
@@ -102,9 +102,9 @@ SceneStack by_position(const Source& source) {
     } else {
       maps.values = source.netcdf->read<float>(*source.data, start, count);
     }
-    return in_kelvin(std::move(maps), source.path);
+    return maps;
   };
-  return {shape.size() > 2 ? shape[0] : 1, members, read, source.comment()};
+  return source.stack(shape.size() > 2 ? shape[0] : 1, members, read);
 }
 
 /// Each time's members.
@@ -126,7 +126,7 @@ Fields fields_by_time(const Source& source, const Box& world) {
 }
 
 SceneStack by_time(const Source& source, const Fields& fields, const std::vector<Time>& times) {
-  const auto read = [fields, times, path = source.path](size_t scene) {
+  const auto read = [fields, times](size_t scene) {
     const std::vector<Field>& members = fields.at(times[scene]);
     Array maps = members.front().read();
     for (const Field& member : std::span(members).subspan(1)) {
@@ -134,9 +134,9 @@ SceneStack by_time(const Source& source, const Fields& fields, const std::vector
       maps.values.insert(maps.values.end(), map.values.begin(), map.values.end());
     }
     if (members.size() > 1) maps.shape.insert(maps.shape.begin(), members.size());
-    return in_kelvin(std::move(maps), path);
+    return maps;
   };
-  return {times.size(), fields.begin()->second.size(), read, source.comment()};
+  return source.stack(times.size(), fields.begin()->second.size(), read);
 }
 
 std::vector<Time> common_times(const Source& forecast, const Source& observed) {
@@ -211,9 +211,11 @@ void check_same_axes(const Source& forecast, const Source& observed) {
 }  // namespace
 
 PairedFiles pair_files(const fs::path& forecast_path, const fs::path& observed_path,
-                       const std::string& variable) {
-  const Source forecast = open_source(forecast_path, variable);
-  const Source observed = open_source(observed_path, variable);
+                       const std::string& variable, const std::string& quantity) {
+  std::vector<std::string> preferred{variable.empty() ? quantity : variable};
+  if (preferred.front().empty()) preferred = {"tbb", "rain"};
+  const Source forecast = open_source(forecast_path, preferred);
+  const Source observed = open_source(observed_path, preferred);
 
   const auto is_named = [&](const Source& source) {
     return source.data != nullptr && source.data->name == variable;

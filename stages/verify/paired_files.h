@@ -10,12 +10,14 @@
 
 namespace dart {
 
-/// A file's scenes, each (H, W) kelvin or (M, H, W) for an ensemble, and read when asked for, from any
+/// A file's scenes, each (H, W) or (M, H, W) for an ensemble, and read when asked for, from any
 /// thread.
 struct SceneStack {
   size_t count = 0;
   size_t members = 1;
   std::function<Array(size_t)> read;
+  fs::path path;
+  std::string units;  ///< empty if it states none
   std::string comment;
 };
 
@@ -26,7 +28,9 @@ struct PairedFiles {
 };
 
 /// Opens NPY or NetCDF files so that their scenes correspond: by time and place where both have coordinates,
-/// and by position otherwise. `variable` may be empty.
-PairedFiles pair_files(const fs::path& forecast, const fs::path& observed, const std::string& variable);
+/// and by position otherwise. `variable` may be empty. Without it, one that is named for the `quantity`, or
+/// for a preset, is preferred.
+PairedFiles pair_files(const fs::path& forecast, const fs::path& observed, const std::string& variable,
+                       const std::string& quantity);
 
 }  // namespace dart

@@ -20,16 +20,15 @@ enum Moment : char {
 };
 
 DART_VECTORISED void add_moments(std::span<const float> forecast, std::span<const float> observed,
-                                 Sums sums) {
-  constexpr float kOrigin = 240;  // near the data, so that variances do not cancel
+                                 float origin, Sums sums) {
   constexpr size_t kLanes = 64;
   std::array<std::array<double, kLanes>, kMoments> lanes{};
   for (size_t first = 0; first < observed.size(); first += kLanes) {
     for (size_t lane = 0; lane < std::min(kLanes, observed.size() - first); ++lane) {
       const float raw = observed[first + lane];
-      const float shifted = forecast[first + lane] - kOrigin;
+      const float shifted = forecast[first + lane] - origin;
       const double predicted = std::isnan(raw) ? 0.0F : shifted;
-      const double actual = std::isnan(raw) ? 0.0F : raw - kOrigin;
+      const double actual = std::isnan(raw) ? 0.0F : raw - origin;
       lanes[kCount][lane] += std::isnan(raw) ? 0.0F : 1.0F;
       lanes[kAbsolute][lane] += std::abs(predicted - actual);
       lanes[kSquared][lane] += (predicted - actual) * (predicted - actual);
@@ -49,25 +48,29 @@ double scatter(double squares, double sum, double count) {
   return about_mean > 1e-11 * squares ? about_mean : 0;
 }
 
-// Forecasts are ranked in bins that end at whole quarters of a kelvin.
-constexpr float kRocFirstK = 150;
-constexpr int kRocBinsPerK = 4;
-constexpr int kRocBins = 180 * kRocBinsPerK + 1;
-
-DART_VECTORISED std::vector<int> roc_bins(std::span<const float> forecast) {
-  std::vector<int> bins(forecast.size());
-  for (size_t pixel = 0; pixel < bins.size(); ++pixel) {
-    const float bin = std::ceil((forecast[pixel] - kRocFirstK) * kRocBinsPerK);
-    const float positive = bin > 0 ? bin : 0;
-    bins[pixel] = static_cast<int>(positive < kRocBins - 1 ? positive : kRocBins - 1);
-  }
+/// A forecast is ranked by the first level that it is at or below.
+DART_VECTORISED std::vector<int> roc_bins(const std::vector<float>& places) {
+  std::vector<int> bins(places.size());
+  for (size_t pixel = 0; pixel < bins.size(); ++pixel)
+    bins[pixel] = static_cast<int>(std::ceil(places[pixel]));
   return bins;
 }
 
+/// The `x` of each bin's point on the ROC curve, if it has one: the forecast value or the share of members
+/// from which the answer is yes.
+std::vector<double> roc_sweep(const Scope& scope) {
+  const bool votes = scope.members > 1;
+  std::vector<double> sweep(votes ? scope.members + 1 : scope.scales.ranking.size(), kUndefined);
+  if (votes) {
+    for (double bin = 0; double& x : sweep) x = 1 - bin++ / static_cast<double>(scope.members);
+  } else {
+    for (const size_t bin : scope.scales.shown) sweep[bin] = scope.target.oriented(scope.scales.ranking[bin]);
+  }
+  return sweep;
+}
+
 /// `pairs` has the non-events and the events of each bin, from the surest yes to the surest no.
-void evaluate_roc(Totals pairs, size_t members, double threshold_k, Scores& scores) {
-  constexpr double kFirstShownK = 180;
-  constexpr double kLastShownK = 280;
+void evaluate_roc(Totals pairs, const std::vector<double>& sweep, double threshold, Scores& scores) {
   double quiet = 0;
   double events = 0;
   double area = 0;
@@ -76,41 +79,44 @@ void evaluate_roc(Totals pairs, size_t members, double threshold_k, Scores& scor
     quiet += pairs[2 * bin];
     events += pairs[2 * bin + 1];
   }
-  scores.push_back({"auc", ratio_of(area, quiet * events), kShare, threshold_k});
+  scores.push_back({"auc", ratio_of(area, quiet * events), kShare, threshold});
   double false_alarms = 0;
   double hits = 0;
   for (size_t bin = 0; 2 * bin < pairs.size(); ++bin) {
     false_alarms += pairs[2 * bin];
     hits += pairs[2 * bin + 1];
-    const auto place = static_cast<double>(bin);
-    const double x =
-        members > 1 ? 1 - place / static_cast<double>(members) : kRocFirstK + place / kRocBinsPerK;
-    if (members == 1 && (bin % kRocBinsPerK != 0 || x < kFirstShownK || x > kLastShownK)) continue;
-    scores.push_back({"roc_pofd", ratio_of(false_alarms, quiet), kShare, threshold_k, x});
-    scores.push_back({"roc_pod", ratio_of(hits, events), kShare, threshold_k, x});
+    const double x = sweep[bin];
+    if (std::isnan(x)) continue;
+    scores.push_back({"roc_pofd", ratio_of(false_alarms, quiet), kShare, threshold, x});
+    scores.push_back({"roc_pod", ratio_of(hits, events), kShare, threshold, x});
   }
 }
 
-// No infrared scene on Earth is colder or warmer.
-constexpr float kColdestSceneK = 160;
-constexpr float kWarmestSceneK = 345;
-constexpr float kLevelsPerK = 4;
-constexpr size_t kLevels = static_cast<size_t>((kWarmest - kColdest) * kLevelsPerK) + 2;
+/// The oriented values that a forecast can rightly have.
+Range physical_range(const Target& target) {
+  if (target.is_tbb()) return {160, 345};  // no infrared scene on Earth is colder or warmer
+  const auto one = static_cast<float>(target.oriented(target.least));
+  const auto other = static_cast<float>(target.oriented(target.most));
+  return {std::min(one, other), std::max(one, other)};
+}
 
-/// Each value is shared between its two nearest levels, which keeps the mean. Returns how many are
-/// unphysical.
-double add_to_levels(std::span<const float> values, std::span<const float> observed, Sums levels) {
-  double unphysical = 0;
+double count_outside(std::span<const float> values, std::span<const float> observed, const Range& range) {
+  int count = 0;
   for (size_t pixel = 0; pixel < values.size(); ++pixel) {
-    if (std::isnan(observed[pixel])) continue;
-    unphysical += values[pixel] < kColdestSceneK || values[pixel] > kWarmestSceneK ? 1 : 0;
-    const float place =
-        (std::clamp<float>(values[pixel], kColdest, kWarmest) - static_cast<float>(kColdest)) * kLevelsPerK;
-    const auto level = static_cast<int>(place);
-    levels[level] += 1 - (place - static_cast<float>(level));
-    levels[level + 1] += place - static_cast<float>(level);
+    count += ((values[pixel] < range.least ? 1 : 0) | (values[pixel] > range.most ? 1 : 0)) &
+             (std::isnan(observed[pixel]) ? 0 : 1);
   }
-  return unphysical;
+  return count;
+}
+
+/// Each value is shared between its two nearest levels, which keeps the mean.
+void add_to_levels(const std::vector<float>& places, std::span<const float> observed, Sums levels) {
+  for (size_t pixel = 0; pixel < places.size(); ++pixel) {
+    if (std::isnan(observed[pixel])) continue;
+    const int level = std::min(static_cast<int>(places[pixel]), static_cast<int>(levels.size()) - 2);
+    levels[level] += 1 - (places[pixel] - static_cast<float>(level));
+    levels[level + 1] += places[pixel] - static_cast<float>(level);
+  }
 }
 
 }  // namespace
@@ -121,7 +127,7 @@ Contingency table_in(Totals sums, size_t level) {
 }
 
 Family event_family(const Scope& scope) {
-  const std::vector<double> thresholds = scope.settings.thresholds;
+  const std::vector<double> thresholds = scope.thresholds;
   return {
       "events", 4 * thresholds.size(),
       [=](const Comparison& scene, Sums sums) {
@@ -146,11 +152,11 @@ Family event_family(const Scope& scope) {
 Family error_family(const Scope& scope) {
   return {
       "errors", kMoments,
-      [](const Comparison& scene, Sums sums) {
-        add_moments(scene.mean(), scene.observed.values, sums);
+      [origin = scope.scales.origin](const Comparison& scene, Sums sums) {
+        add_moments(scene.mean(), scene.observed.values, origin, sums);
         sums[kObservedCount] += static_cast<double>(scene.observed_pixels);
       },
-      [single = scope.members == 1](Totals sums, Scores& scores) {
+      [single = scope.members == 1, target = scope.target](Totals sums, Scores& scores) {
         const double count = sums[kCount];
         const double forecast = scatter(sums[kForecastSquared], sums[kForecast], count);
         const double observed = scatter(sums[kObservedSquared], sums[kObserved], count);
@@ -159,7 +165,7 @@ Family error_family(const Scope& scope) {
             scores.end(),
             {{"rmse", std::sqrt(ratio_of(sums[kSquared], count)), kPositive},
              {"mae", ratio_of(sums[kAbsolute], count), kPositive},
-             {"mean_error", ratio_of(sums[kForecast] - sums[kObserved], count), kAnyValue},
+             {"mean_error", target.oriented(ratio_of(sums[kForecast] - sums[kObserved], count)), kAnyValue},
              {"correlation",
               ratio_of(products - sums[kForecast] * sums[kObserved] / count, std::sqrt(forecast * observed)),
               kSigned},
@@ -170,12 +176,14 @@ Family error_family(const Scope& scope) {
 }
 
 Family roc_family(const Scope& scope) {
-  const std::vector<double> thresholds = scope.settings.thresholds;
+  const std::vector<double> thresholds = scope.thresholds;
   const size_t members = scope.members;
-  const size_t stride = 2 * (members > 1 ? members + 1 : kRocBins);
+  const Levels levels = scope.scales.ranking;
+  const std::vector<double> sweep = roc_sweep(scope);
+  const size_t stride = 2 * sweep.size();
   return {"roc", stride * thresholds.size(),
           [=](const Comparison& scene, Sums sums) {
-            std::vector<int> bins = roc_bins(scene.mean());
+            std::vector<int> bins = roc_bins(levels.places(scene.mean()));
             for (size_t level = 0; level < thresholds.size(); ++level) {
               if (members > 1)
                 std::ranges::transform(scene.counts[level], bins.begin(),
@@ -192,29 +200,36 @@ Family roc_family(const Scope& scope) {
           },
           [=](Totals sums, Scores& scores) {
             for (size_t level = 0; level < thresholds.size(); ++level)
-              evaluate_roc(sums.subspan(level * stride, stride), members, thresholds[level], scores);
+              evaluate_roc(sums.subspan(level * stride, stride), sweep, thresholds[level], scores);
           }};
 }
 
-Family distribution_family(const Scope& /*scope*/) {
-  return {"distribution", 2 * kLevels + 1,
-          [](const Comparison& scene, Sums sums) {
-            for (size_t member = 0; member < scene.size(); ++member)
-              sums.back() += add_to_levels(scene.members.plane(member), scene.observed.values, sums);
-            add_to_levels(scene.observed.values, scene.observed.values, sums.subspan(kLevels));
+Family distribution_family(const Scope& scope) {
+  const Levels levels = scope.scales.distribution;
+  const size_t count = levels.size();
+  return {"distribution", 2 * count + 1,
+          [=, range = physical_range(scope.target)](const Comparison& scene, Sums sums) {
+            const std::span<const float> observed = scene.observed.values;
+            for (size_t member = 0; member < scene.size(); ++member) {
+              add_to_levels(levels.places(scene.members.plane(member)), observed, sums.first(count));
+              sums.back() += count_outside(scene.members.plane(member), observed, range);
+            }
+            add_to_levels(levels.places(observed), observed, sums.subspan(count, count));
           },
-          [](Totals sums, Scores& scores) {
-            const double forecasts = std::reduce(sums.begin(), sums.begin() + kLevels);
-            const double observations = std::reduce(sums.begin() + kLevels, sums.end() - 1);
+          [=, origin = scope.scales.origin](Totals sums, Scores& scores) {
+            const double forecasts = std::reduce(sums.begin(), sums.begin() + count);
+            const double observations = std::reduce(sums.begin() + count, sums.end() - 1);
             double lead = 0;  // of one cumulative distribution over the other
             double distance = 0;
             double sum = 0;
             double squares = 0;
-            for (size_t level = 0; level < kLevels; ++level) {
-              const double share = sums[kLevels + level] * (1 / observations);
-              distance += std::abs(lead += sums[level] * (1 / forecasts) - share);
-              sum += share * static_cast<double>(level);
-              squares += share * static_cast<double>(level * level);
+            for (size_t level = 0; level < count; ++level) {
+              const double share = sums[count + level] * (1 / observations);
+              const double value = levels[level] - origin;
+              if (level > 0) distance += std::abs(lead) * (levels[level] - levels[level - 1]);
+              lead += sums[level] * (1 / forecasts) - share;
+              sum += share * value;
+              squares += share * value * value;
             }
             scores.insert(scores.end(), {{"wasserstein",
                                           ratio_of(distance, std::sqrt(scatter(squares, sum, 1))), kPositive},

@@ -3,13 +3,14 @@
 namespace dart {
 namespace {
 
-constexpr float kUnitsPerSquareK = 1024;
-constexpr float kMostUnits = 2e9;
+constexpr float kStepsPerSquareUnit = 1024;
+constexpr float kMostSteps = 4e12;  // so that a million scenes fit in a sum
 
 }  // namespace
 
 ScoreMaps::ScoreMaps(const Scope& scope)
     : scope_(scope),
+      steps_per_square_(kStepsPerSquareUnit / (scope.scales.unit * scope.scales.unit)),
       scenes_(element_count(scope.shape)),
       hits_(scenes_),
       forecast_(scenes_),
@@ -17,7 +18,7 @@ ScoreMaps::ScoreMaps(const Scope& scope)
       squared_errors_(scenes_.size()) {}
 
 void ScoreMaps::add(const Comparison& scene) {
-  const auto limit = static_cast<float>(scope_.settings.headline);
+  const auto limit = static_cast<float>(scope_.headline);
   const std::span<const float> events = scene.events(scope_.headline_level());
   const std::span<const float> mean = scene.mean();
   const std::span<const float> observed = scene.observed.values;
@@ -27,13 +28,15 @@ void ScoreMaps::add(const Comparison& scene) {
     const int present = std::isnan(observed[pixel]) ? 0 : 1;
     const int said = events[pixel] <= limit ? present : 0;
     const int seen = observed[pixel] <= limit ? 1 : 0;
-    const float error = mean[pixel] - observed[pixel];
-    const float units = error * error * kUnitsPerSquareK + 0.5F;
     scenes_[pixel] += present;
     hits_[pixel] += said & seen;
     forecast_[pixel] += said;
     observed_[pixel] += seen;
-    squared_errors_[pixel] += static_cast<int>(units < kMostUnits ? units : kMostUnits) & -present;
+  }
+  for (size_t pixel = 0; pixel < observed.size(); ++pixel) {
+    const float error = mean[pixel] - observed[pixel];
+    const float steps = error * error * steps_per_square_ + 0.5F;
+    squared_errors_[pixel] += static_cast<int64_t>(std::isnan(steps) ? 0 : std::min(steps, kMostSteps));
   }
 }
 
@@ -46,7 +49,7 @@ std::map<std::string, Array> ScoreMaps::maps() const {
         static_cast<float>(ratio_of(hits_[pixel], forecast_[pixel] + observed_[pixel] - hits_[pixel]));
     bias.values[pixel] = static_cast<float>(ratio_of(forecast_[pixel], observed_[pixel]));
     rmse.values[pixel] = static_cast<float>(
-        std::sqrt(ratio_of(static_cast<double>(squared_errors_[pixel]) / kUnitsPerSquareK, scenes_[pixel])));
+        std::sqrt(ratio_of(static_cast<double>(squared_errors_[pixel]) / steps_per_square_, scenes_[pixel])));
   }
   return {{"csi", csi}, {"bias", bias}, {"rmse", rmse}};
 }

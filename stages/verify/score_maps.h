@@ -20,7 +20,8 @@ class ScoreMaps {
   [[nodiscard]] std::map<std::string, Array> maps() const;
 
  private:
-  Scope scope_;
+  const Scope& scope_;
+  float steps_per_square_;  ///< in which squared errors are counted
   std::mutex mutex_;
   std::vector<int> scenes_;
   std::vector<int> hits_;

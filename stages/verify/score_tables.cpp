@@ -55,13 +55,14 @@ Cells joined(Cells first, const Cells& rest) {
 
 std::string short_number(double value) { return std::isnan(value) ? "" : fmt::format("{:.6g}", value); }
 
-Cells numbers_of(const Estimate& one) {
-  return {csv_number(one.threshold_k), std::string(one.metric), csv_number(one.value),
+Cells numbers_of(const Estimate& one, const Target& target) {
+  return {csv_number(target.oriented(one.threshold)), std::string(one.metric), csv_number(one.value),
           short_number(one.interval.low), short_number(one.interval.high)};
 }
 
-void write_estimates(const std::vector<Result>& results, const fs::path& folder, Outputs& out) {
-  const Cells ending{"threshold_k", "metric", "value", "ci_low", "ci_high"};
+void write_estimates(const std::vector<Result>& results, const Target& target, const fs::path& folder,
+                     Outputs& out) {
+  const Cells ending{target.column("threshold"), "metric", "value", "ci_low", "ci_high"};
   CsvWriter scores(joined({"variant", "cohort", "aggregate"}, ending));
   CsvWriter references(joined({"reference", "variant", "cohort", "aggregate"}, ending));
   CsvWriter curves(joined({"reference", "variant", "x"}, ending));
@@ -70,7 +71,7 @@ void write_estimates(const std::vector<Result>& results, const fs::path& folder,
     const std::string& reference = result.series->reference;
     const std::string& variant = result.series->variant;
     for (const Estimate& one : result.estimates) {
-      const Cells numbers = numbers_of(one);
+      const Cells numbers = numbers_of(one, target);
       if (result.is_stratum()) {
         strata.add(joined(
             {reference, variant, result.cohort, result.aggregate, std::to_string(result.tally->scenes())},
@@ -90,19 +91,19 @@ void write_estimates(const std::vector<Result>& results, const fs::path& folder,
   out.write(folder / "strata.csv", strata.text());
 }
 
-bool at_headline(const Estimate& one, double headline_k) {
-  return std::isnan(one.x) && (std::isnan(one.threshold_k) || one.threshold_k == headline_k);
+bool at_headline(const Estimate& one, double headline) {
+  return std::isnan(one.x) && (std::isnan(one.threshold) || one.threshold == headline);
 }
 
 /// Subtracting two models' columns gives the draws of their paired difference.
-std::string draws_csv(const std::vector<Result>& results, double headline_k) {
+std::string draws_csv(const std::vector<Result>& results, double headline) {
   const std::set<std::string_view> kept{"csi", "ets", "rmse", "crps", "brier_skill"};
   Cells header{"draw"};
   std::vector<const std::vector<double>*> columns;
   for (const Result& result : results) {
     for (const Estimate& one :
          result.is_headline() ? std::span(result.estimates) : std::span<const Estimate>()) {
-      if (!kept.contains(one.metric) || !at_headline(one, headline_k)) continue;
+      if (!kept.contains(one.metric) || !at_headline(one, headline)) continue;
       const std::string& reference = result.series->reference;
       header.push_back(fmt::format("{}.{}.{}", reference.empty() ? "forecast" : reference,
                                    result.series->variant, one.metric));
@@ -119,8 +120,9 @@ std::string draws_csv(const std::vector<Result>& results, double headline_k) {
 }
 
 std::string scenes_csv(const Verification& verification) {
-  Cells header{"timestamp", "variant",      "threshold_k", "paper_cohort",
-               "hits",      "false_alarms", "misses",      "correct_negatives"};
+  const Target& target = verification.scope.target;
+  Cells header{"timestamp",    "variant", target.column("threshold"), "paper_cohort", "hits",
+               "false_alarms", "misses",  "correct_negatives"};
   for (const EventMetric& metric : kEventMetrics) header.emplace_back(metric.name);
   CsvWriter csv(joined(header, {"rmse", "episode"}));
   for (const Series& series : verification.series) {
@@ -129,7 +131,7 @@ std::string scenes_csv(const Verification& verification) {
       for (size_t level = 0; level < scene.tables.size(); ++level) {
         const Contingency& table = scene.tables[level];
         Cells row{verification.scenes.names[index], series.variant,
-                  csv_number(verification.scope.settings.thresholds[level]),
+                  csv_number(target.oriented(verification.scope.thresholds[level])),
                   scene.in_paper_cohort ? "1" : "0"};
         for (const int64_t count : {table.hits, table.false_alarms, table.misses, table.correct_negatives})
           row.push_back(std::to_string(count));
@@ -141,23 +143,31 @@ std::string scenes_csv(const Verification& verification) {
   return csv.text();
 }
 
-const Estimate* find_estimate(const Result& result, std::string_view metric, double headline_k) {
+const Estimate* find_estimate(const Result& result, std::string_view metric, double headline) {
   const auto found = std::ranges::find_if(result.estimates, [&](const Estimate& one) {
-    return one.metric == metric && at_headline(one, headline_k);
+    return one.metric == metric && at_headline(one, headline);
   });
   return found == result.estimates.end() ? nullptr : &*found;
 }
 
+/// Errors in any units must stay readable.
+std::string summary_number(double value) {
+  const double size = std::abs(value);
+  return size >= 1000 || (size > 0 && size < 0.001) ? fmt::format("{:.1e}", value)
+                                                    : fmt::format("{:.3f}", value);
+}
+
 std::string summary(const Verification& verification, const std::vector<Result>& results) {
-  const double headline_k = verification.scope.settings.headline;
+  const double headline = verification.scope.headline;
   std::vector<std::string_view> metrics{"csi", "ets", "pod", "far", "bias", "fss_25", "rmse"};
   if (verification.scope.members > 1)
     metrics = {"csi", "bias", "rmse", "crps", "crpss", "ssr", "brier_skill"};
   std::erase_if(metrics, [&](std::string_view metric) {
-    return find_estimate(results.front(), metric, headline_k) == nullptr;
+    return find_estimate(results.front(), metric, headline) == nullptr;
   });
-  std::string text = fmt::format("pooled over {} scenes, at or below {:g} K\n{:28}",
-                                 verification.scenes.names.size(), headline_k, "");
+  const Target& target = verification.scope.target;
+  std::string text = fmt::format("pooled over {} scenes, {}\n{:28}", verification.scenes.names.size(),
+                                 target.event(target.oriented(headline)), "");
   for (const std::string_view metric : metrics) text += fmt::format(" {:>7}", metric);
   for (const Result& result : results) {
     if (!result.is_headline()) continue;
@@ -165,10 +175,10 @@ std::string summary(const Verification& verification, const std::vector<Result>&
     text += fmt::format("\n  {:26}", (series.reference.empty() ? "forecast" : series.reference) +
                                          (series.variant == "raw" ? "" : ", calibrated"));
     for (const std::string_view metric : metrics) {
-      const Estimate* one = find_estimate(result, metric, headline_k);
-      text += fmt::format(" {:>{}}",
-                          one == nullptr || std::isnan(one->value) ? "-" : fmt::format("{:.3f}", one->value),
-                          std::max<size_t>(metric.size(), 7));
+      const Estimate* one = find_estimate(result, metric, headline);
+      text +=
+          fmt::format(" {:>{}}", one == nullptr || std::isnan(one->value) ? "-" : summary_number(one->value),
+                      std::max<size_t>(metric.size(), 7));
     }
   }
   return text;
@@ -182,17 +192,17 @@ void add_pooled_rows(const Verification& verification, const std::vector<std::st
     for (const Estimate& one :
          result.is_headline() ? std::span(result.estimates) : std::span<const Estimate>()) {
       if (std::isnan(one.x))
-        table.add(
-            joined(joined(prefix, {result.series->reference, result.series->variant}), numbers_of(one)));
+        table.add(joined(joined(prefix, {result.series->reference, result.series->variant}),
+                         numbers_of(one, verification.scope.target)));
     }
   }
 }
 
 std::string write_scores(const Verification& verification, const fs::path& folder, Outputs& out) {
   const std::vector<Result> results = estimate_all(verification);
-  const double headline_k = verification.scope.settings.headline;
-  write_estimates(results, folder, out);
-  out.write(folder / "draws.csv", draws_csv(results, headline_k));
+  const double headline = verification.scope.headline;
+  write_estimates(results, verification.scope.target, folder, out);
+  out.write(folder / "draws.csv", draws_csv(results, headline));
   out.write(folder / "scenes.csv", scenes_csv(verification));
   for (const Series& series : verification.series) {
     for (const auto& [metric, map] : series.maps ? series.maps->maps() : std::map<std::string, Array>())

@@ -32,7 +32,8 @@ std::vector<Family> all_families(const Scope& scope) {
 MetricChoice::MetricChoice(const std::string& list, const VerifySettings& settings) {
   if (list.empty()) return;
   std::map<std::string, std::set<std::string>> meanings{{"maps", {"maps"}}, {"strata", {"strata"}}};
-  for (const Family& family : all_families({settings, {8, 8}, 2})) {
+  for (const Family& family :
+       all_families({.settings = settings, .thresholds = {0}, .shape = {8, 8}, .members = 2})) {
     for (const std::string& metric : metrics_of(family)) meanings[metric] = {metric};
     meanings.emplace(family.name, metrics_of(family));
   }

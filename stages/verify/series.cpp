@@ -5,7 +5,7 @@ namespace {
 
 // The paper's protocol.
 constexpr size_t kCropSide = 256;
-constexpr double kLeastColdShare = 0.01;
+constexpr double kLeastEventShare = 0.01;
 
 constexpr size_t kPathScenes = 4;
 constexpr std::array kCoverPercents{0, 1, 5, 10, 20, 40};
@@ -59,7 +59,7 @@ Series::Series(std::string reference, std::string variant, const Scope& scope,
   if (choice.wants("maps") && this->reference.empty()) maps = std::make_unique<ScoreMaps>(scope);
 }
 
-SceneSums Series::measure(const Comparison& scene, const std::vector<EventRule>& rules) const {
+SceneSums Series::measure(const Comparison& scene) const {
   SceneSums sums{all.scorer().sums_of(scene),
                  {},
                  all.scorer().probe(scene),
@@ -67,9 +67,9 @@ SceneSums Series::measure(const Comparison& scene, const std::vector<EventRule>&
 
   if (maps) maps->add(scene);
   Array observed = central_crop(scene.observed);
-  if (cold_share(observed.values, scope_.settings.headline) >= kLeastColdShare)
+  if (event_share(observed.values, scope_.headline, Target{}) >= kLeastEventShare)
     sums.paper =
-        paper.scorer().sums_of({scene.scene, central_crop(scene.members), std::move(observed), rules});
+        paper.scorer().sums_of({scene.scene, central_crop(scene.members), std::move(observed), scene.rules});
   return sums;
 }
 

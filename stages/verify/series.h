@@ -36,7 +36,7 @@ class Series {
          const MetricChoice& choice, const SceneList& scenes);
 
   /// Safe from any thread.
-  [[nodiscard]] SceneSums measure(const Comparison& scene, const std::vector<EventRule>& rules) const;
+  [[nodiscard]] SceneSums measure(const Comparison& scene) const;
 
   /// In order of scene.
   void add(SceneSums sums);
@@ -55,8 +55,8 @@ class Series {
   std::string reference;
   std::string variant;
   Tally all;
-  Tally paper;  ///< the central crop of the scenes with 1% of cold pixels there
-  std::map<std::pair<std::string, int>, Tally> strata;  ///< by month, hour and cold cover
+  Tally paper;  ///< the central crop of the scenes with 1% of events there
+  std::map<std::pair<std::string, int>, Tally> strata;  ///< by month, hour and cover
   std::vector<Scene> scenes;
   std::unique_ptr<ScoreMaps> maps;
 

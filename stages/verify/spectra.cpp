@@ -46,7 +46,7 @@ class RowPower {
 
 Family spectrum_family(const Scope& scope) {
   constexpr size_t kNarrowest = 4;
-  constexpr double kFloor = 1e-10;
+  const double floor = 1e-10 * scope.scales.unit * scope.scales.unit;
   const size_t width = scope.shape[1];
   const size_t modes = width < kNarrowest ? 0 : std::bit_ceil(width) / 2;
   return {"spectra", 2 * modes + 1,
@@ -73,7 +73,7 @@ Family spectrum_family(const Scope& scope) {
                                            {"power_observed", observed, kPositive, kUndefined, wavelength},
                                            {"power_ratio", ratio_of(forecast, observed), kPositive,
                                             kUndefined, wavelength}});
-              squares += std::pow(std::log10((forecast + kFloor) / (observed + kFloor)), 2);
+              squares += std::pow(std::log10((forecast + floor) / (observed + floor)), 2);
             }
             scores.push_back({"lsd", std::sqrt(ratio_of(squares, static_cast<double>(modes))), kPositive});
           }};

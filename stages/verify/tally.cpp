@@ -20,13 +20,24 @@ std::vector<Estimate> estimate(const std::vector<double>& by_block, const Bootst
   std::vector<Estimate> estimates;
   for (const Score& score : scores) estimates.push_back({score, {}, std::vector<double>(bootstrap.draws())});
 
+  // Most bins of a histogram are empty, and stay so in every draw.
+  const Eigen::VectorXd sizes = sums.cwiseAbs().rowwise().sum();
+  std::vector<Eigen::Index> rows;
+  for (Eigen::Index row = 0; row < sizes.size(); ++row) {
+    if (sizes[row] != 0) rows.push_back(row);
+  }
+  const Eigen::MatrixXd filled = sums(rows, Eigen::placeholders::all);
+  Eigen::VectorXd drawn = Eigen::VectorXd::Zero(total.size());
+
   const std::vector<double> counts = bootstrap.counts();
   for (size_t first = 0; first < bootstrap.draws(); first += kDrawsAtOnce) {
     const size_t draws = std::min(kDrawsAtOnce, bootstrap.draws() - first);
-    const Eigen::MatrixXd totals = sums * Eigen::Map<const Eigen::MatrixXd>(
-                                              &counts[first * bootstrap.blocks()], bootstrap.blocks(), draws);
+    const Eigen::MatrixXd totals =
+        filled *
+        Eigen::Map<const Eigen::MatrixXd>(&counts[first * bootstrap.blocks()], bootstrap.blocks(), draws);
     for (size_t draw = 0; draw < draws; ++draw) {
-      evaluate(Totals(totals.col(draw).data(), total.size()), scores);
+      drawn(rows) = totals.col(draw);
+      evaluate(Totals(drawn.data(), drawn.size()), scores);
       for (size_t index = 0; index < scores.size(); ++index)
         estimates[index].draws[first + draw] = scores[index].value;
     }

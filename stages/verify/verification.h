@@ -1,17 +1,19 @@
 #pragma once
 
+#include "common/stage/stage.h"
 #include "stages/verify/series.h"
 
 namespace dart {
 
 /// Hands over each series' comparison of a scene, in the order of the series.
-using Submit = std::function<void(const Comparison&, const std::vector<EventRule>&)>;
+using Submit = std::function<void(const Comparison&)>;
 
 /// Some series on the same scenes.
 struct Verification {
-  /// `read_observed` serves to find the observed range, if a score needs it.
-  Verification(const VerifySettings& settings, MetricChoice choice, SceneList scenes, size_t members,
-               const std::function<Array(size_t)>& read_observed, int threads);
+  /// `read_observed` gives physical values, from which the scales are found.
+  Verification(const VerifySettings& settings, const Thresholds& thresholds, MetricChoice choice,
+               SceneList scenes, size_t members, const std::function<Array(size_t)>& read_observed,
+               int threads);
   Verification(const Verification&) = delete;
   Verification& operator=(const Verification&) = delete;
 
@@ -21,11 +23,11 @@ struct Verification {
   void add_reference(const std::string& name, const std::string& variant,
                      const std::vector<Family (*)(const Scope&)>& families);
 
-  /// Calls `compare` for each scene, from several threads. The reference `every_pixel_cold` is added by
+  /// Calls `compare` for each scene, from several threads. The reference that always says yes is added by
   /// itself.
   void run(const std::function<void(size_t scene, const Submit&)>& compare);
 
-  /// Uncalibrated, for each threshold.
+  /// Uncalibrated, for each physical threshold.
   [[nodiscard]] std::vector<EventRule> plain_rules() const;
 
   Scope scope;
@@ -35,6 +37,9 @@ struct Verification {
   std::vector<Series> series;
   std::vector<std::string> notes;
 };
+
+/// The settings that shape a job's scores.
+Json scoring_settings(Stage& stage, const Thresholds& thresholds, const MetricChoice& choice);
 
 /// (H, W) as (1, H, W).
 Array as_members(Array forecast);

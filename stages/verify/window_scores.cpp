@@ -9,13 +9,13 @@ namespace dart {
 namespace {
 
 /// The events above and left of each corner: (H + 1, W + 1). A missing pixel is an event on neither side.
-DART_VECTORISED std::vector<int> summed_events(std::span<const float> kelvin, const Comparison& scene,
+DART_VECTORISED std::vector<int> summed_events(std::span<const float> map, const Comparison& scene,
                                                float limit) {
   const size_t width = scene.columns();
   std::vector<int> table((scene.rows() + 1) * (width + 1));
   std::vector<int> above(width);
   for (size_t row = 0; row < scene.rows(); ++row) {
-    const float* values = &kelvin[row * width];
+    const float* values = &map[row * width];
     const float* observed = &scene.observed.values[row * width];
     for (size_t column = 0; column < width; ++column)
       above[column] += (values[column] <= limit ? 1 : 0) & (std::isnan(observed[column]) ? 0 : 1);
@@ -72,17 +72,19 @@ DART_VECTORISED std::vector<float> local_means(const std::vector<float>& map, si
   return means;
 }
 
-DART_VECTORISED void add_ssim(const Comparison& scene, double range_k, Sums sums) {
+DART_VECTORISED void add_ssim(const Comparison& scene, double range, float origin, float unit, Sums sums) {
   if (std::min(scene.rows(), scene.columns()) < kSsimSide) return;
-  constexpr float kOrigin = 240;  // near the data, so that variances do not cancel
+  // In units, since the index is a ratio of fourth powers, which floats may not hold.
+  const float per_unit = 1 / unit;
   constexpr float kSample = kSsimSide * kSsimSide / (kSsimSide * kSsimSide - 1.0F);
-  const auto mean_floor = static_cast<float>(std::pow(0.01 * range_k, 2));
-  const auto variance_floor = static_cast<float>(std::pow(0.03 * range_k, 2));
+  const auto mean_floor = static_cast<float>(std::pow(0.01 * range * per_unit, 2));
+  const auto variance_floor = static_cast<float>(std::pow(0.03 * range * per_unit, 2));
   const std::span<const float> forecast = scene.mean();
   std::vector<float> map(forecast.size());
   const auto means_of = [&](auto term) {
     for (size_t pixel = 0; pixel < map.size(); ++pixel)
-      map[pixel] = term(forecast[pixel] - kOrigin, scene.observed.values[pixel] - kOrigin);
+      map[pixel] =
+          term((forecast[pixel] - origin) * per_unit, (scene.observed.values[pixel] - origin) * per_unit);
     return local_means(map, scene.columns());
   };
   const std::vector<float> f = means_of([](float one, float) { return one; });
@@ -92,11 +94,11 @@ DART_VECTORISED void add_ssim(const Comparison& scene, double range_k, Sums sums
   std::vector<float> index = means_of([](float one, float other) { return one * other; });
   int present = 0;
   for (size_t at = 0; at < index.size(); ++at) {
-    const float warm_f = f[at] + kOrigin;
-    const float warm_o = o[at] + kOrigin;
-    index[at] = (2 * warm_f * warm_o + mean_floor) *
+    const float whole_f = f[at] + origin * per_unit;
+    const float whole_o = o[at] + origin * per_unit;
+    index[at] = (2 * whole_f * whole_o + mean_floor) *
                 (2 * kSample * (index[at] - f[at] * o[at]) + variance_floor) /
-                ((warm_f * warm_f + warm_o * warm_o + mean_floor) *
+                ((whole_f * whole_f + whole_o * whole_o + mean_floor) *
                  (kSample * (squares[at] - f[at] * f[at] - o[at] * o[at]) + variance_floor));
     present += std::isnan(index[at]) ? 0 : 1;
   }
@@ -107,15 +109,15 @@ DART_VECTORISED void add_ssim(const Comparison& scene, double range_k, Sums sums
 }  // namespace
 
 Family fss_family(const Scope& scope) {
-  const std::vector<double> thresholds = scope.settings.thresholds;
+  const std::vector<double> thresholds = scope.thresholds;
   const std::vector<double> scales = scope.settings.scales;
   const auto names = std::make_shared<std::vector<std::string>>();
   for (const double scale : scales) names->push_back(fmt::format("fss_{}", scale));
   return {
       "fss", 2 * thresholds.size() * scales.size(),
       [=](const Comparison& scene, Sums sums) {
-        for (const double threshold_k : thresholds) {
-          const auto limit = static_cast<float>(threshold_k);
+        for (const double threshold : thresholds) {
+          const auto limit = static_cast<float>(threshold);
           const std::vector<int> observed = summed_events(scene.observed.values, scene, limit);
           for (size_t member = 0; member < scene.patterned(); ++member) {
             const std::vector<int> forecast = summed_events(scene.members.plane(member), scene, limit);
@@ -137,8 +139,9 @@ Family fss_family(const Scope& scope) {
 Family ssim_family(const Scope& scope) {
   return {
       "ssim", 2,
-      [range_k = scope.observed_range_k](const Comparison& scene, Sums sums) {
-        if (range_k > 0) add_ssim(scene, range_k, sums);
+      [range = scope.observed.width(), origin = scope.scales.origin, unit = scope.scales.unit](
+          const Comparison& scene, Sums sums) {
+        if (range > 0) add_ssim(scene, range, origin, unit, sums);
       },
       [](Totals sums, Scores& scores) { scores.push_back({"ssim", ratio_of(sums[0], sums[1]), kSigned}); }};
 }
