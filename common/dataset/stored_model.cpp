@@ -5,6 +5,15 @@
 #include "common/core/sha256.h"
 
 namespace dart {
+namespace {
+
+void add_new(std::vector<std::string>& known, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    if (!std::ranges::contains(known, name)) known.push_back(name);
+  }
+}
+
+}  // namespace
 
 SampleGrids grids_for_forecast(Stage& stage, const std::vector<std::string>& names) {
   const Study& study = stage.study();
@@ -24,10 +33,15 @@ SampleGrids grids_for_forecast(Stage& stage, const std::vector<std::string>& nam
                          source, fmt::join(card.inputs, ", "), fmt::join(settings.inputs, ", "));
       if (!grids.channels.empty() && (grids.coarse != card.coarse_grid || grids.target != card.target_grid))
         throw InputError("'{}' is on other grids than the other models; name one with --model", source);
-      grids = {grids.channels, card.coarse_grid, card.target_grid};
-      std::ranges::copy_if(card.inputs, std::back_inserter(grids.channels), [&](const std::string& input) {
-        return std::ranges::count(grids.channels, input) == 0;
-      });
+      const Target& known = grids.quantity;
+      if (!grids.channels.empty() &&
+          (known.name != card.quantity.name || known.units != card.quantity.units)) {
+        throw InputError("'{}' forecasts {} in {}, and the other models {} in {}; name one with --model",
+                         source, card.quantity.name, card.quantity.units, known.name, known.units);
+      }
+      grids = {grids.channels, card.coarse_grid, card.target_grid, card.quantity, grids.static_channels};
+      add_new(grids.channels, card.inputs);
+      add_new(grids.static_channels, card.static_inputs);
     }
   }
   return grids;

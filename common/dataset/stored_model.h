@@ -5,7 +5,8 @@
 // What a forecast needs to know of a model, without its training data.
 namespace dart {
 
-/// The grids and all the inputs of these models. Refuses settings that they were not trained with.
+/// The grids, the quantity and all the inputs of these models, which must agree in the first two. Refuses
+/// settings that they were not trained with.
 SampleGrids grids_for_forecast(Stage& stage, const std::vector<std::string>& names);
 
 /// Whether any of these models was trained on chosen events, and not on all times.

@@ -13,7 +13,7 @@ namespace {
 using enum Trace::Style;
 
 constexpr double kWidth = 420;
-constexpr double kLeft = 56;
+constexpr double kLeastLeft = 56;
 constexpr double kRight = kWidth - 14;
 constexpr double kTop = 34;
 constexpr double kBottom = 274;
@@ -70,7 +70,7 @@ class Scale {
       }
     }
     for (const double value : values) {
-      if (holds(value)) ticks.emplace_back(value, fmt::format("{:g}", value));
+      if (holds(value)) ticks.emplace_back(value, tick_label(value));
     }
     return ticks;
   }
@@ -174,8 +174,11 @@ std::string Chart::svg() const {
       ys.insert(ys.end(), {point.y, point.low, point.high, trace.style == kBars ? 0 : point.y});
     }
   }
-  const Scale across(x, xs, kLeft, kRight);
   const Scale up(y, ys, kBottom, kTop);
+  double axis = kLeastLeft;
+  for (const auto& [value, label] : up.ticks())
+    axis = std::max(axis, 24 + kLetterWidth * static_cast<double>(label.size()));
+  const Scale across(x, xs, axis, kRight);
   const std::vector<Key> keys = lay_out_legend(traces);
 
   Svg svg(kWidth, keys.empty() ? kBottom + 44 : keys.back().y + 10, title);
@@ -185,11 +188,11 @@ std::string Chart::svg() const {
     svg.text(across(value), kBottom + 17, label, "middle");
   }
   for (const auto& [value, label] : up.ticks()) {
-    svg.line(kLeft, up(value), kRight, up(value), "#eee");
-    svg.text(kLeft - 5, up(value) + 4, label, "end");
+    svg.line(axis, up(value), kRight, up(value), "#eee");
+    svg.text(axis - 5, up(value) + 4, label, "end");
   }
-  svg.add(R"(<path d="M{} {}V{}H{}" fill="none" stroke="#777"/>)", kLeft, kTop, kBottom, kRight);
-  svg.text((kLeft + kRight) / 2, kBottom + 34, x.label, "middle");
+  svg.add(R"(<path d="M{} {}V{}H{}" fill="none" stroke="#777"/>)", axis, kTop, kBottom, kRight);
+  svg.text((axis + kRight) / 2, kBottom + 34, x.label, "middle");
   svg.text(-(kTop + kBottom) / 2, 14, y.label, "middle", R"svg(transform="rotate(-90)")svg");
   const auto slots = static_cast<int>(std::ranges::count(traces, kBars, &Trace::style));
   for (int slot = 0; const Trace& trace : traces)

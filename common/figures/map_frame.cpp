@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
+#include <ranges>
 
 #include "common/core/error.h"
 #include "common/core/process.h"
@@ -18,6 +20,13 @@ constexpr double kLeft = 44;
 constexpr double kTop = 26;
 constexpr double kFullWidth = 236;
 constexpr double kMostHeight = 420;
+constexpr double kLetterWidth = 6;
+constexpr double kKeyRow = 16;
+constexpr std::string_view kSmall = R"(font-size="11")";
+
+// For no value. Cloud is drawn in greys, and on other maps a buff sea would pass for land.
+constexpr Colour kBuff{226, 205, 170};
+constexpr Colour kGrey{205, 205, 205};
 
 /// The stretches of the land's outlines that come near the box, as SVG path data.
 class CoastTracer : public OGRDefaultConstGeometryVisitor {
@@ -61,9 +70,34 @@ std::string degrees(double value, char positive, char negative) {
   return fmt::format("{:g}°{}", std::abs(value), value > 0 ? positive : negative);
 }
 
+double width_of(std::string_view words) { return kLetterWidth * static_cast<double>(words.size()); }
+
+/// An entry of the key. One without a colour is text alone.
+struct Swatch {
+  std::string name;
+  std::optional<Colour> colour;
+  double x = 0;
+  double y = 0;
+};
+
+/// In as many rows as they need.
+void lay_out(std::vector<Swatch>& swatches, double top) {
+  double x = kLeft;
+  for (Swatch& swatch : swatches) {
+    const double width = 22 + width_of(swatch.name);
+    if (x > kLeft && x + width > kLeft + kFullWidth + 22) std::tie(x, top) = std::pair(kLeft, top + kKeyRow);
+    swatch.x = std::exchange(x, x + width);
+    swatch.y = top;
+  }
+}
+
+/// Whether the units fit to the left of the colour bar.
+bool has_short_units(const Palette& palette) { return palette.units.size() <= 4; }
+
 }  // namespace
 
-MapFrame::MapFrame(const Grid& grid) : shape_(grid.shape()) {
+MapFrame::MapFrame(const Grid& grid, const Target& target)
+    : shape_(grid.shape()), no_value_(target.is_tbb() ? kBuff : kGrey) {
   edges_ = grid.bounds().widened(std::max(grid.step(), kSamePlace) / 2);
   const double squeeze = std::cos((edges_.north + edges_.south) / 2 * std::numbers::pi / 180);
   const double aspect = (edges_.north - edges_.south) / ((edges_.east - edges_.west) * squeeze);
@@ -91,51 +125,61 @@ void MapFrame::draw_coordinates(Svg& svg) const {
        round_ticks(edges_.west, edges_.east, std::max(static_cast<int>(width_ / 50), 1))) {
     svg.line(x_of(longitude), kTop + height_, x_of(longitude), kTop + height_ + 4, "#555");
     svg.text(x_of(longitude), kTop + height_ + 15, degrees(std::remainder(longitude, 360), 'E', 'W'),
-             "middle", R"(font-size="11")");
+             "middle", kSmall);
   }
   for (const double latitude :
        round_ticks(edges_.south, edges_.north, std::max(static_cast<int>(height_ / 45), 1))) {
     svg.line(kLeft - 4, y_of(latitude), kLeft, y_of(latitude), "#555");
-    svg.text(kLeft - 6, y_of(latitude) + 4, degrees(latitude, 'N', 'S'), "end", R"(font-size="11")");
+    svg.text(kLeft - 6, y_of(latitude) + 4, degrees(latitude, 'N', 'S'), "end", kSmall);
   }
 }
 
-void MapFrame::draw_key(Svg& svg, const Palette& palette, bool has_missing) const {
-  const double top = kTop + height_ + 25;
-  const auto swatch = [&](double x, double y, const Colour& colour, const std::string& name) {
-    svg.add(R"(<rect x="{:.0f}" y="{:.0f}" width="11" height="11" fill="{}"/>)", x, y, hex(colour));
-    svg.text(x + 15, y + 10, name, "start", R"(font-size="11")");
-    return x + 28 + 6 * static_cast<double>(name.size());
-  };
-  if (has_missing) swatch(kLeft, top + 28, kMissingColour, palette.missing);
-  double x = kLeft;
-  for (size_t index = palette.names.size(); index-- > 0;) {
-    if (!palette.names[index].empty()) x = swatch(x, top, palette.colours[index], palette.names[index]);
-  }
-  if (!palette.names.empty()) return;
+void MapFrame::draw_colour_bar(Svg& svg, const Palette& palette, double top) const {
+  const auto steps = static_cast<double>(palette.colours.size());
   std::vector<float> scale(palette.colours.size());
-  for (size_t step = 0; step < scale.size(); ++step)
-    scale[step] = static_cast<float>(std::lerp(
-        palette.low, palette.high, (static_cast<double>(step) + 0.5) / static_cast<double>(scale.size())));
+  std::iota(scale.begin(), scale.end(), 0.5F);
   svg.add(
       R"(<image x="{0}" y="{1:.0f}" width="{2}" height="10" preserveAspectRatio="none" style="image-rendering:pixelated" href="{3}"/>)"
       R"(<rect x="{0}" y="{1:.0f}" width="{2}" height="10" fill="none" stroke="#999"/>)",
-      kLeft, top, kFullWidth, palette.picture(scale, {1, scale.size()}));
-  svg.text(kLeft - 6, top + 9, palette.units, "end", R"(font-size="11")");
-  for (const double value : round_ticks(palette.low, palette.high, 6))
-    svg.text(kLeft + kFullWidth * (value - palette.low) / (palette.high - palette.low), top + 22,
-             fmt::format("{:g}", value), "middle", R"(font-size="11")");
+      kLeft, top, kFullWidth,
+      Palette{.high = steps, .colours = palette.colours}.picture(scale, {1, scale.size()}, no_value_));
+  if (has_short_units(palette)) svg.text(kLeft - 6, top + 9, palette.units, "end", kSmall);
+  const std::vector<double> ticks =
+      palette.edges.empty() ? round_ticks(palette.low, palette.high, 6) : palette.edges;
+  double taken = 0;
+  for (const auto [index, value] : std::views::enumerate(ticks)) {
+    const double x =
+        kLeft + kFullWidth * (palette.edges.empty() ? (value - palette.low) / (palette.high - palette.low)
+                                                    : static_cast<double>(index + 1) / steps);
+    const std::string label = tick_label(value);
+    if (x - width_of(label) / 2 < taken || x + width_of(label) / 2 > kLeft + kFullWidth + 16) continue;
+    svg.line(x, top + 10, x, top + 13, "#999");
+    svg.text(x, top + 23, label, "middle", kSmall);
+    taken = x + width_of(label) / 2 + 2;
+  }
 }
 
 std::string MapFrame::svg(std::string_view title, std::span<const float> values, const Palette& palette,
                           std::string_view overlay) const {
-  const bool has_missing = std::ranges::any_of(values, [](float value) { return std::isnan(value); });
-  Svg svg(kLeft + kFullWidth + 16, kTop + height_ + (has_missing ? 68 : 52), title);
+  std::vector<Swatch> swatches;
+  for (const auto& [name, colour] : std::views::zip(palette.names, palette.colours) | std::views::reverse) {
+    if (!name.empty()) swatches.push_back({name, colour});
+  }
+  if (!has_short_units(palette)) swatches.push_back({"In " + excerpt(palette.units, 36)});
+  if (std::ranges::any_of(values, [](float value) { return std::isnan(value); }))
+    swatches.push_back({palette.missing, no_value_});
+  const double key_top = kTop + height_ + 25;
+  lay_out(swatches, key_top + (palette.names.empty() ? 29 : 0));
+
+  Svg svg(kLeft + kFullWidth + 16, std::max(key_top + 27, swatches.empty() ? 0 : swatches.back().y + kKeyRow),
+          title);
   svg.text(kLeft, 17, excerpt(title, 38), "start", R"(font-weight="600")");
   const std::string place =
       fmt::format(R"(x="{}" y="{}" width="{:.1f}" height="{:.1f}")", kLeft, kTop, width_, height_);
-  svg.add(R"(<image class="field" {} preserveAspectRatio="none" href="{}"/>)", place,
-          palette.picture(values, shape_));
+  // Smoothing would give large pixels colours that are not in the key.
+  svg.add(R"(<image class="field" {} preserveAspectRatio="none"{} href="{}"/>)", place,
+          static_cast<double>(shape_[1]) < width_ ? R"( style="image-rendering:pixelated")" : "",
+          palette.picture(values, shape_, no_value_));
   // The inner drawing clips the lines. They are dark on light, to show on any colour.
   svg.add(
       R"(<svg {0} viewBox="{1} {2} {3:.1f} {4:.1f}" fill="none" stroke-linejoin="round">)"
@@ -143,7 +187,12 @@ std::string MapFrame::svg(std::string_view title, std::span<const float> values,
       place, kLeft, kTop, width_, height_, coast_, overlay);
   svg.add(R"(<rect {} fill="none" stroke="#555"/>)", place);
   draw_coordinates(svg);
-  draw_key(svg, palette, has_missing);
+  if (palette.names.empty()) draw_colour_bar(svg, palette, key_top);
+  for (const auto& [name, colour, x, y] : swatches) {
+    if (colour)
+      svg.add(R"(<rect x="{:.0f}" y="{:.0f}" width="11" height="11" fill="{}"/>)", x, y, hex(*colour));
+    svg.text(x + (colour ? 15 : 0), y + 10, name, "start", kSmall);
+  }
   return svg.finish();
 }
 

@@ -10,7 +10,7 @@ namespace dart {
 class MapFrame {
  public:
   /// Reads the coastlines that are installed with the executables.
-  explicit MapFrame(const Grid& grid);
+  MapFrame(const Grid& grid, const Target& target);
 
   /// `overlay` is markup of ours, drawn over the coastlines. Safe from any thread.
   [[nodiscard]] std::string svg(std::string_view title, std::span<const float> values, const Palette& palette,
@@ -22,9 +22,10 @@ class MapFrame {
 
  private:
   void draw_coordinates(Svg& svg) const;
-  void draw_key(Svg& svg, const Palette& palette, bool has_missing) const;
+  void draw_colour_bar(Svg& svg, const Palette& palette, double top) const;
 
   Shape shape_;
+  Colour no_value_;
   Box edges_;  ///< of the outer pixels
   double width_;
   double height_;

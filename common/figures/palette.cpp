@@ -37,6 +37,55 @@ std::string png_address(std::vector<uint8_t> indices, const Shape& shape, GDALCo
   return std::string("data:image/png;base64,") + text.get();
 }
 
+/// Grey above the threshold, and ever brighter colour below it. Lightness changes evenly, so it reads without
+/// hue too.
+Palette cloud_tops(double threshold_k) {
+  return Palette::blended("K",
+                          {{threshold_k - 30, {250, 240, 90}},
+                           {threshold_k - 15, {225, 95, 70}},
+                           {threshold_k, {85, 30, 140}},
+                           {threshold_k, {250, 250, 250}},
+                           {threshold_k + 80, {70, 70, 70}}},
+                          110);
+}
+
+/// Blank where it is dry, then blue, green, yellow, red and purple, as on a radar's display.
+Palette precipitation(const Target& rain, double threshold) {
+  Palette palette{.units = rain.units,
+                  .colours = {{255, 255, 255},
+                              {214, 234, 248},
+                              {160, 203, 238},
+                              {96, 160, 220},
+                              {40, 105, 190},
+                              {60, 170, 90},
+                              {245, 220, 60},
+                              {245, 145, 35},
+                              {210, 35, 35},
+                              {165, 40, 160},
+                              {70, 10, 90}},
+                  .edges = {0.1, 0.5, 1, 2, 5, 10, 20, 50, 100, 200}};
+  if (rain.units == "mm/h") palette.edges = {0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100};
+  // In other units the threshold tells the order of magnitude.
+  if (!rain.units.starts_with("mm") && threshold > 0) {
+    for (double& edge : palette.edges) edge *= std::pow(10, std::round(std::log10(threshold)) - 1);
+  }
+  return palette;
+}
+
+/// Round values, at about equal steps of the quantity's transform.
+std::vector<double> transformed_edges(const Target& target, double least, double most) {
+  constexpr size_t kSteps = 10;
+  Array steps({kSteps - 1});
+  for (size_t step = 1; step < kSteps; ++step)
+    steps.values[step - 1] = static_cast<float>(
+        std::lerp(target.transformed(least), target.transformed(most), static_cast<double>(step) / kSteps));
+  std::vector<double> edges;
+  for (const float edge : target.physical(steps).values)
+    edges.push_back(target.origin() + std::stod(fmt::format("{:.2g}", edge - target.origin())));
+  edges.erase(std::ranges::unique(edges).begin(), edges.end());
+  return edges;
+}
+
 }  // namespace
 
 Palette Palette::blended(std::string units, const std::vector<Stop>& stops, size_t steps) {
@@ -53,14 +102,21 @@ Palette Palette::blended(std::string units, const std::vector<Stop>& stops, size
   return palette;
 }
 
-Palette Palette::kelvin(double threshold_k) {
-  return blended("K",
-                 {{threshold_k - 30, {250, 240, 90}},
-                  {threshold_k - 15, {225, 95, 70}},
-                  {threshold_k, {85, 30, 140}},
-                  {threshold_k, {250, 250, 250}},
-                  {threshold_k + 80, {70, 70, 70}}},
-                 110);
+Palette Palette::of(const Target& target, double threshold, double least, double most) {
+  if (target.is_tbb()) return cloud_tops(threshold);
+  if (target.is_rain()) return precipitation(target, threshold);
+  least = std::min(least, threshold);
+  most = std::max(most, threshold);
+  if (least == most) most += std::max(std::abs(most), 1.0);
+  Palette palette =
+      target.above ? sequential(target.units, least, most) : sequential(target.units, most, least);
+  if (target.transform == "none") return palette;
+  palette.edges = transformed_edges(target, least, most);
+  palette.edge_goes_up = target.above;
+  const std::vector<Colour> all = std::exchange(palette.colours, {});
+  for (size_t step = 0; step <= palette.edges.size(); ++step)
+    palette.colours.push_back(all[step * (all.size() - 1) / palette.edges.size()]);
+  return palette;
 }
 
 Palette Palette::sequential(std::string units, double from, double to) {
@@ -81,10 +137,10 @@ Palette Palette::outcomes() {
           {"", "False alarm", "Miss", "Hit"}};
 }
 
-std::string Palette::picture(std::span<const float> values, const Shape& shape) const {
+std::string Palette::picture(std::span<const float> values, const Shape& shape, Colour no_value) const {
   GDALColorTable table;
   for (size_t index = 0; index <= colours.size(); ++index) {
-    const auto [red, green, blue] = index < colours.size() ? colours[index] : kMissingColour;
+    const auto [red, green, blue] = index < colours.size() ? colours[index] : no_value;
     const GDALColorEntry entry{red, green, blue, 255};
     table.SetColorEntry(static_cast<int>(index), &entry);
   }
@@ -92,8 +148,11 @@ std::string Palette::picture(std::span<const float> values, const Shape& shape) 
   const auto scale = static_cast<float>(steps / (high - low));
   std::vector<uint8_t> indices(values.size());
   std::ranges::transform(values, indices.begin(), [&, first = static_cast<float>(low)](float value) {
-    return static_cast<uint8_t>(
-        std::isnan(value) ? steps : std::clamp(std::ceil((value - first) * scale) - 1, 0.0F, steps - 1));
+    if (std::isnan(value)) return static_cast<uint8_t>(steps);
+    if (edges.empty())
+      return static_cast<uint8_t>(std::clamp(std::ceil((value - first) * scale) - 1, 0.0F, steps - 1));
+    return static_cast<uint8_t>(std::ranges::count_if(
+        edges, [&](float edge) { return edge_goes_up ? edge <= value : edge < value; }));
   });
   return png_address(std::move(indices), shape, table);
 }

@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "common/arrays/array.h"
+#include "common/arrays/target.h"
 
 namespace dart {
 
 using Colour = std::array<uint8_t, 3>;
 
-/// Colours for values, in equal steps that each include their upper end.
+/// Colours for values: in equal steps that each include their upper end, or between `edges`.
 struct Palette {
   struct Stop {
     double value;
@@ -22,9 +22,9 @@ struct Palette {
   /// Blends between the stops, which rise.
   static Palette blended(std::string units, const std::vector<Stop>& stops, size_t steps);
 
-  /// Grey above the threshold, and ever brighter colour below it. Lightness changes evenly, so it reads
-  /// without hue too.
-  static Palette kelvin(double threshold_k);
+  /// For maps of a quantity, with the strongest colour at the event's end. Brightness temperature and rain
+  /// have scales of their own, and any other is spread from `least` to `most`.
+  static Palette of(const Target& target, double threshold, double least, double most);
 
   /// From white at `from` to dark blue at `to`, in either direction.
   static Palette sequential(std::string units, double from, double to);
@@ -33,7 +33,7 @@ struct Palette {
   static Palette outcomes();
 
   /// (H, W) as the data: address of a PNG.
-  [[nodiscard]] std::string picture(std::span<const float> values, const Shape& shape) const;
+  [[nodiscard]] std::string picture(std::span<const float> values, const Shape& shape, Colour no_value) const;
 
   std::string units;
   double low = 0;
@@ -41,8 +41,8 @@ struct Palette {
   std::vector<Colour> colours;
   std::vector<std::string> names;  ///< of each colour, where they are categories
   std::string missing = "No value";
+  std::vector<double> edges;  ///< between the colours, rising, where the steps are not equal
+  bool edge_goes_up = true;   ///< a value on an edge has the colour above it
 };
-
-constexpr Colour kMissingColour{226, 205, 170};
 
 }  // namespace dart

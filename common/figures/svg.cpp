@@ -35,4 +35,10 @@ std::vector<double> round_ticks(double low, double high, int count) {
   return ticks;
 }
 
+std::string tick_label(double value) {
+  const std::string brief = fmt::format("{:g}", value);
+  const std::string full = fmt::format("{:.10g}", value);
+  return std::stod(brief) == std::stod(full) ? brief : full;
+}
+
 }  // namespace dart

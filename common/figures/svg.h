@@ -35,4 +35,7 @@ class Svg {
 /// Round values from `low` to `high`, about `count` of them at most.
 std::vector<double> round_ticks(double low, double high, int count);
 
+/// With digits enough to tell close ticks apart, and too few to show their rounding.
+std::string tick_label(double value);
+
 }  // namespace dart

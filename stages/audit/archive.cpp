@@ -68,6 +68,14 @@ std::pair<const Record*, const RecordedFile*> Archive::maker_of(const std::strin
   return found == makers_.end() ? decltype(found->second){} : found->second;
 }
 
+std::optional<Target> Archive::quantity() const {
+  try {
+    return target_in(read_json(layout_.samples().grids()));
+  } catch (const std::exception&) {
+    return std::nullopt;  // `check` names that file's fault
+  }
+}
+
 std::vector<std::string> Archive::labels_under(const fs::path& folder) const {
   std::vector<std::string> labels;
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "common/arrays/target.h"
 #include "common/core/json.h"
 #include "common/stage/layout.h"
 
@@ -40,6 +41,9 @@ class Archive {
 
   /// The record of the job that wrote a file, and its entry there; nulls if there is none.
   [[nodiscard]] std::pair<const Record*, const RecordedFile*> maker_of(const std::string& label) const;
+
+  /// What the samples hold; nothing if the file that says so is missing or cannot be read.
+  [[nodiscard]] std::optional<Target> quantity() const;
 
   /// The labels of the files and links in a subfolder, sorted.
   [[nodiscard]] std::vector<std::string> labels_under(const fs::path& folder) const;

@@ -26,6 +26,33 @@ std::string unphysical(const std::string& predictor, const Json& range) {
                      quantity->units);
 }
 
+/// So does the observed quantity's.
+std::string out_of_range(Target target, const std::string& kind, const Json& description) {
+  if (target.is_tbb()) {
+    // An imager's noise goes beyond any cloud's temperature, and so may a raw forecast of an earlier release.
+    if (kind == "prediction") return "";
+    std::tie(target.least, target.most) = std::pair(50, 500);
+  }
+  std::vector<Json> ranges;
+  if (kind == "target" || kind == "prediction") ranges.push_back(description);
+  if (kind == "forecast" || kind == "observation") {
+    for (const auto& [name, variable] : description.at("variables").items()) {
+      if (variable.at("dimensions").size() > 1 && !name.starts_with("probability"))
+        ranges.push_back(variable);
+    }
+  }
+  for (const Json& range : ranges) {
+    for (const char* end : {"min", "max"}) {
+      const Json& value = range.at(end);
+      if (value.is_number() && (value.get<float>() < static_cast<float>(target.least) ||
+                                value.get<float>() > static_cast<float>(target.most)))
+        return fmt::format("/{} = {:g} is outside {:g} to {}, the range of {}", end, value.get<double>(),
+                           target.least, target.amount(target.most), target.long_name());
+    }
+  }
+  return "";
+}
+
 class Check {
  public:
   Check(const Archive& archive, int threads) : archive_(archive), threads_(threads) {}
@@ -52,6 +79,7 @@ class Check {
       return label.starts_with("downloads/") ? "" : "it is of no kind that data-schema/ knows";
     const Json description = describe(archive_.path_of(label));
     std::string problem = schemas_.violation(kind, description);
+    if (problem.empty() && quantity_) problem = out_of_range(*quantity_, kind, description);
     const Json names = record.rest["settings"].value("variables", Json::array());
     if (!problem.empty() || (kind != "era5" && !label.ends_with("_coarse.npy"))) return problem;
     const Json ranges =
@@ -193,6 +221,7 @@ class Check {
   const Archive& archive_;
   int threads_;
   Schemas schemas_;
+  std::optional<Target> quantity_ = archive_.quantity();
   std::mutex mutex_;
   std::set<std::pair<std::string, std::string>> faults_;
   std::set<std::string> unchecked_;

@@ -35,7 +35,8 @@ SplitOf read_splits(const Archive& archive, Faults& faults) {
 /// The splits that a job may read; empty if it fits nothing that is scored on the test split, as with a
 /// hindcast's calibration.
 std::vector<std::string> allowed_splits(const Record& record) {
-  if (record.stage == "normalize" && record.job == "statistics") return {"train"};
+  if (record.stage == "normalize" && (record.job == "statistics" || record.job == "percentiles"))
+    return {"train"};
   if (record.stage == "baseline") return {"train"};
   if (record.stage == "train" || record.stage == "tune") return {"train", "val"};
   if (record.stage == "calibrate" && !fs::path(record.job).has_parent_path()) return {"val"};

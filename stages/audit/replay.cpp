@@ -12,7 +12,6 @@
 namespace dart {
 namespace {
 
-constexpr double kForecastToleranceK = 0.01;
 constexpr double kLossTolerance = 0.05;  // relative; training on other hardware parts ways step by step
 
 using Records = std::vector<const Record*>;
@@ -107,6 +106,21 @@ std::optional<Verdict> changed_premise(const Record& record, const Json& again) 
   return std::nullopt;
 }
 
+/// How far other hardware's rounding may move a forecast. The climatology gives a size to a dry day.
+double forecast_tolerance(const Archive& archive, const fs::path& forecast) {
+  constexpr double kKelvin = 0.01;
+  constexpr double kShareOfLargest = 1e-4;
+  if (archive.quantity().value_or(Target()).is_tbb()) return kKelvin;
+  double largest = 0;
+  for (const fs::path& file : {forecast, archive.layout().climatology()}) {
+    const Json range = fs::exists(file) ? describe(file) : Json::object();
+    for (const Json& end : {range.value("min", Json()), range.value("max", Json())}) {
+      if (end.is_number()) largest = std::max(largest, std::abs(end.get<double>()));
+    }
+  }
+  return kShareOfLargest * largest;
+}
+
 Verdict judge(const Archive& archive, const Record& record, const RecordedFile& output,
               const Layout& scratch) {
   const fs::path stored = archive.path_of(output.label);
@@ -117,12 +131,13 @@ Verdict judge(const Archive& archive, const Record& record, const RecordedFile& 
   const Difference difference = compare_files(stored, again);
   if (stored_hash != output.sha256)
     return {"different", "it has changed since it was made: " + difference.text};
-  if (record.stage == "predict" && difference.largest && *difference.largest <= kForecastToleranceK)
+  if (record.stage == "predict" && difference.largest &&
+      *difference.largest <= forecast_tolerance(archive, stored))
     return {"within tolerance", difference.text};
   if (record.stage == "train") {
     const double before = read_json(archive.layout().model(record.job)).at("val_loss");
     const double now = read_json(scratch.model(record.job)).at("val_loss");
-    return {std::abs(now - before) <= kLossTolerance * before ? "within tolerance" : "different",
+    return {std::abs(now - before) <= kLossTolerance * std::abs(before) ? "within tolerance" : "different",
             fmt::format("the validation loss is {:.5g} against {:.5g}; {}", now, before, difference.text)};
   }
   return {"different", difference.text};

@@ -5,6 +5,7 @@
 
 #include "common/core/parallel.h"
 #include "common/dataset/stored_model.h"
+#include "common/dataset/thresholds.h"
 #include "common/scores/ensemble.h"
 #include "common/settings/prerequisites.h"
 
@@ -36,9 +37,13 @@ Assessor::Assessor(Stage& stage, const ForecastRun& run, const std::string& name
     : settings_(stage.study().forecast), bulletin_{run, name}, inputs_{run.description()} {
   const Study& study = stage.study();
   const Layout layout = stage.layout();
-  bulletin_.thresholds = study.verify.thresholds;
-  std::ranges::sort(bulletin_.thresholds, std::greater());
-  bulletin_.headline_k = study.verify.headline;
+  const auto [target, thresholds, headline] = read_thresholds(stage, name);
+  bulletin_.target = target;
+  bulletin_.thresholds = thresholds;
+  std::ranges::sort(bulletin_.thresholds, std::greater(),
+                    [&](double value) { return target.oriented(value); });
+  bulletin_.headline = headline;
+  if (target.is_tbb()) bulletin_.satellite = settings_.satellite_longitude;
   std::set<std::string> notes(run.notes.begin(), run.notes.end());
   for (const std::string& note : model_notes(stage, name)) notes.insert(note);
   for (const std::string& source : study.sources_of(name))
@@ -64,15 +69,19 @@ Assessor::Assessor(Stage& stage, const ForecastRun& run, const std::string& name
         "The model was trained on chosen events only, and the gate is off: it may not hold in other "
         "weather.");
   if (settings_.warning_margin_k != 0)
-    bulletin_.notes.push_back(
-        fmt::format("Warnings are given at {:+g} K from each threshold.", settings_.warning_margin_k));
+    bulletin_.notes.push_back(fmt::format(
+        "Warnings are given from {} {} each threshold.", target.amount(std::abs(settings_.warning_margin_k)),
+        target.oriented(settings_.warning_margin_k) > 0 ? "above" : "below"));
 }
 
 Assessor::Fitted Assessor::read_fitted(const Layout& layout, const std::string& folder, std::string basis) {
   inputs_.push_back(require_artifact(layout.root, layout.quantile_map(folder)));
   if (fs::exists(layout.ensemble_calibration(folder))) inputs_.push_back(layout.ensemble_calibration(folder));
-  return {Calibration::read(layout.quantile_map(folder), layout.ensemble_calibration(folder)),
-          std::move(basis)};
+  Fitted fitted{
+      Calibration::read(layout.quantile_map(folder), layout.ensemble_calibration(folder), bulletin_.target),
+      std::move(basis)};
+  bulletin_.range.merge(range_of(fitted.calibration.map.apply(std::array{-INFINITY, INFINITY})));
+  return fitted;
 }
 
 void Assessor::choose_calibrations(Stage& stage) {
@@ -117,10 +126,28 @@ void Assessor::choose_calibrations(Stage& stage) {
 }
 
 void Assessor::prepare(int threads) {
+  if (!bulletin_.satellite) return;
   parallaxes_.resize(bulletin_.thresholds.size());
   parallel_for(parallaxes_.size(), threads, [&](size_t level) {
-    parallaxes_[level].emplace(bulletin_.grid(), settings_.satellite_longitude, bulletin_.thresholds[level]);
+    parallaxes_[level].emplace(bulletin_.grid(), *bulletin_.satellite, bulletin_.thresholds[level]);
   });
+}
+
+void Assessor::to_ground(size_t level, std::span<const float> seen, std::span<float> ground) const {
+  if (bulletin_.satellite) {
+    parallaxes_[level]->to_ground(seen, ground);
+  } else {
+    std::ranges::copy(seen, ground.begin());
+  }
+}
+
+/// The margin stops short of the calm end of the range, or a dry day would be warned of.
+double Assessor::warning_level(double threshold) const {
+  const Target& target = bulletin_.target;
+  const double level = target.oriented(threshold);
+  const double nearly_calm =
+      std::nextafter(static_cast<float>(target.oriented(target.calm_end())), -INFINITY);
+  return target.oriented(std::min(level + settings_.warning_margin_k, std::max(level, nearly_calm)));
 }
 
 /// Single storms reach far into the tails in training too, so it takes a shift of the whole field, or a large
@@ -165,19 +192,23 @@ Outlook Assessor::assess(const ForecastStep& step) const {
   outlook.flags = strange_inputs(step.time);
   outlook.members =
       calibration.apply(read_members(bulletin_.run.prediction(bulletin_.model, step.time), members, shape));
+  // Missing where the model has learnt nothing, such as over the sea of a gauge product.
+  const std::vector<float> mean = ensemble_mean(outlook.members);
+  const auto by_count = [&](double threshold, std::span<float> map, const auto& value_of) {
+    std::ranges::transform(
+        event_counts(outlook.members, threshold, bulletin_.target), mean, map.begin(),
+        [&](int count, float value) { return std::isnan(value) ? kMissing : value_of(count); });
+  };
   std::vector<float> warnings(element_count(shape));
   for (size_t level = 0; level < bulletin_.thresholds.size(); ++level) {
     const EventRule rule = calibration.rule(bulletin_.thresholds[level], members);
-    std::ranges::transform(cold_counts(outlook.members, rule.threshold_k + settings_.warning_margin_k),
-                           warnings.begin(),
-                           [&](int count) { return count >= rule.least_members ? 1.0F : 0.0F; });
-    parallaxes_[level]->to_ground(warnings, outlook.ground_warnings.plane(level));
+    by_count(warning_level(rule.threshold), warnings,
+             [&](int count) { return count >= rule.least_members ? 1.0F : 0.0F; });
+    to_ground(level, warnings, outlook.ground_warnings.plane(level));
     if (members == 1) continue;
-    std::ranges::transform(cold_counts(outlook.members, rule.threshold_k),
-                           outlook.probabilities.plane(level).begin(),
-                           [&](int count) { return rule.probabilities[count]; });
-    parallaxes_[level]->to_ground(outlook.probabilities.plane(level),
-                                  outlook.ground_probabilities.plane(level));
+    by_count(rule.threshold, outlook.probabilities.plane(level),
+             [&](int count) { return rule.probabilities[count]; });
+    to_ground(level, outlook.probabilities.plane(level), outlook.ground_probabilities.plane(level));
   }
   return outlook;
 }

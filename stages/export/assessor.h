@@ -30,13 +30,15 @@ class Assessor {
   Fitted read_fitted(const Layout& layout, const std::string& folder, std::string basis);
   void choose_calibrations(Stage& stage);
   [[nodiscard]] std::string strange_inputs(Time time) const;
+  [[nodiscard]] double warning_level(double threshold) const;
+  void to_ground(size_t level, std::span<const float> seen, std::span<float> ground) const;
 
   const ForecastSettings& settings_;
   Bulletin bulletin_;
   std::vector<ModelCard> cards_;
   std::vector<fs::path> inputs_;
   std::map<int, Fitted> by_day_;
-  std::vector<std::optional<Parallax>> parallaxes_;  ///< for each threshold
+  std::vector<std::optional<Parallax>> parallaxes_;  ///< for each threshold, if warnings are moved
 };
 
 }  // namespace dart

@@ -92,8 +92,9 @@ std::string rounded(double value) { return std::isnan(value) ? "" : fmt::format(
 
 Districts::Districts(const Bulletin& bulletin, const fs::path& file, const std::string& field)
     : bulletin_(bulletin),
-      table_({"district", "run", "valid_time", "lead_hours", "threshold_k", "status", "assessed_share",
-              "warned_share", "mean_probability", "max_probability", "calibration", "flags", "notes"}) {
+      table_({"district", "run", "valid_time", "lead_hours", bulletin.target.column("threshold"), "status",
+              "assessed_share", "warned_share", "mean_probability", "max_probability", "calibration", "flags",
+              "notes"}) {
   const std::vector<MapShape> shapes = finest_layer(read_shapes(file, "forecast.districts"));
   const std::string naming = naming_field(shapes, field, file);
   const GDALDatasetUniquePtr canvas = placed_raster(bulletin.grid(), Array(bulletin.grid().shape()).values);
@@ -127,9 +128,9 @@ Districts::Districts(const Bulletin& bulletin, const fs::path& file, const std::
         file, bulletin.grid().bounds().describe());
 }
 
-std::vector<std::string> Districts::add(const Outlook& outlook) {
+Standing Districts::add(const Outlook& outlook) {
   constexpr double kWhole = 0.99;
-  std::vector<std::string> warned_names;
+  Standing standing;
   const std::string notes = fmt::format("{}", fmt::join(bulletin_.data_notes, " "));
   for (const District& district : districts_) {
     for (size_t level = 0; level < bulletin_.thresholds.size(); ++level) {
@@ -156,11 +157,12 @@ std::vector<std::string> Districts::add(const Outlook& outlook) {
                   std::to_string(outlook.lead_hours), csv_number(bulletin_.thresholds[level]), status,
                   rounded(share), rounded(warned / assessed), rounded(chances / assessed), rounded(highest),
                   outlook.calibration, outlook.flags, notes});
-      if (warned > 0 && bulletin_.thresholds[level] == bulletin_.headline_k)
-        warned_names.push_back(district.name);
+      if (bulletin_.thresholds[level] != bulletin_.headline) continue;
+      if (warned > 0) standing.warned.push_back(district.name);
+      if (assessed == 0) standing.unassessed.push_back(district.name);
     }
   }
-  return warned_names;
+  return standing;
 }
 
 }  // namespace dart

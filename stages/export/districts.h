@@ -5,14 +5,19 @@
 
 namespace dart {
 
+/// The names of the districts in each state, at one step and the headline threshold.
+struct Standing {
+  std::vector<std::string> warned;
+  std::vector<std::string> unassessed;
+};
+
 /// districts.csv, filled step by step from the figures on the ground.
 class Districts {
  public:
   /// `field` is the attribute that names them, or empty to have it found.
   Districts(const Bulletin& bulletin, const fs::path& file, const std::string& field);
 
-  /// Returns the districts that are warned at the headline threshold.
-  std::vector<std::string> add(const Outlook& outlook);
+  Standing add(const Outlook& outlook);
 
   [[nodiscard]] const std::string& csv() const { return table_.text(); }
 

@@ -1,10 +1,14 @@
 #include "stages/export/forecast_netcdf.h"
 
+#include "common/figures/words.h"
+
 namespace dart {
 namespace {
 
-std::string probability_name(double threshold_k) {
-  std::string name = fmt::format("probability_{:g}", threshold_k);
+/// CF's names hold only letters, digits and underscores.
+std::string probability_name(double threshold) {
+  std::string name =
+      (threshold < 0 ? "probability_minus_" : "probability_") + plain_digits(std::abs(threshold));
   std::ranges::replace(name, '.', '_');
   return name;
 }
@@ -76,28 +80,34 @@ ForecastNetcdf::ForecastNetcdf(const Bulletin& bulletin, const fs::path& path) :
     attributes.insert(attributes.end(), {{"_FillValue", kMissing},
                                          {"coordinates", "run lead_time"},
                                          {"grid_mapping", "crs"},
-                                         {"comment", "Calibrated, and in the satellite's view."}});
+                                         {"comment", bulletin.target.is_tbb()
+                                                         ? "Calibrated, and in the satellite's view."
+                                                         : "Calibrated. A missing value is not assessed."}});
     file.variables.push_back({name, dimensions, later, attributes});
   };
-  const auto add_kelvin = [&](const std::string& name, std::vector<std::string> dimensions,
-                              const std::string& long_name) {
+  const auto add_quantity = [&](const std::string& name, std::vector<std::string> dimensions,
+                                const std::string& long_name) {
     add_field(name, std::move(dimensions),
-              {{"standard_name", "toa_brightness_temperature"}, {"long_name", long_name}, {"units", "K"}});
+              {{"standard_name", bulletin.target.standard_name()},
+               {"long_name", long_name},
+               {"units", bulletin.target.units},
+               {"quantity", bulletin.target.is_tbb() ? "" : Json(bulletin.target).dump()}});
   };
   // CF wants members before time, and CDO wants time first, so the first member also stands alone.
-  add_kelvin("tbb", {"time"},
-             bulletin.members > 1 ? "brightness temperature, first member" : "brightness temperature");
-  if (bulletin.members > 1) add_kelvin("tbb_members", {"member", "time"}, "brightness temperature");
-  for (const double threshold_k : bulletin.members > 1 ? bulletin.thresholds : std::vector<double>())
-    add_field(probability_name(threshold_k), {"time"},
-              {{"long_name", fmt::format("probability of {:g} K or colder", threshold_k)}, {"units", "1"}});
+  add_quantity(bulletin.field_name(), {"time"}, bulletin.first_member_title());
+  if (bulletin.members > 1) {
+    add_quantity(bulletin.field_name() + "_members", {"member", "time"}, bulletin.target.long_name());
+    for (const double threshold : bulletin.thresholds)
+      add_field(probability_name(threshold), {"time"},
+                {{"long_name", bulletin.probability_title(threshold)}, {"units", "1"}});
+  }
   file_.emplace(file, path);
 }
 
 void ForecastNetcdf::add(const Outlook& outlook) {
-  file_->put("tbb", {step_}, outlook.members.plane(0));
+  file_->put(bulletin_.field_name(), {step_}, outlook.members.plane(0));
   for (size_t member = 0; bulletin_.members > 1 && member < bulletin_.members; ++member)
-    file_->put("tbb_members", {member, step_}, outlook.members.plane(member));
+    file_->put(bulletin_.field_name() + "_members", {member, step_}, outlook.members.plane(member));
   file_->put("flagged", {step_}, std::array{outlook.flags.empty() ? 0.0F : 1.0F});
   for (size_t level = 0; bulletin_.members > 1 && level < bulletin_.thresholds.size(); ++level)
     file_->put(probability_name(bulletin_.thresholds[level]), {step_}, outlook.probabilities.plane(level));

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/figures/page.h"
+#include "common/figures/words.h"
 #include "common/scores/ensemble.h"
 
 namespace dart {
@@ -28,58 +29,75 @@ Palette enhanced_infrared() {
 }
 
 size_t headline_level(const Bulletin& bulletin) {
-  return std::ranges::find(bulletin.thresholds, bulletin.headline_k) - bulletin.thresholds.begin();
+  return std::ranges::find(bulletin.thresholds, bulletin.headline) - bulletin.thresholds.begin();
+}
+
+/// `percent` of the assessed area is warned, which is NaN if there is none.
+std::string summary_of(const Bulletin& bulletin, const Outlook& outlook, double percent,
+                       const Standing& districts) {
+  if (!outlook.step.assessed)
+    return "Not assessed: no atmospheric river touches the region. That does not mean no risk.";
+  if (std::isnan(percent))
+    return "Not assessed: no place in the region has a forecast. That does not mean no risk.";
+  const std::string event = short_event(bulletin.target, bulletin.headline);
+  std::string summary = percent > 0 ? fmt::format("Warning for {} over {} of the assessed area.", event,
+                                                  percent < 1 ? "under 1%" : fmt::format("{:.0f}%", percent))
+                                    : fmt::format("No warning for {} in the assessed area.", event);
+  if (!districts.warned.empty()) summary += fmt::format(" Districts: {}.", fmt::join(districts.warned, ", "));
+  if (!districts.unassessed.empty())
+    summary += fmt::format(" Districts that are not assessed: {}.", fmt::join(districts.unassessed, ", "));
+  return summary;
 }
 
 }  // namespace
 
 std::vector<std::string> ForecastPage::draw(const Outlook& outlook) const {
   if (!outlook.step.assessed) return {};
-  std::vector<std::string> maps{
-      frame_.svg(bulletin_.members > 1 ? "Satellite view: one member" : "Satellite view",
-                 outlook.members.plane(0), enhanced_infrared())};
+  const Target& target = bulletin_.target;
+  const auto draw_map = [&](const std::string& title, std::span<const float> values, Palette palette) {
+    palette.missing = "Not assessed";
+    return frame_.svg(title, values, palette);
+  };
+  std::vector<std::string> maps{draw_map(
+      (target.is_tbb() ? "Satellite view" : topic_of(target)) + (bulletin_.members > 1 ? ": one member" : ""),
+      outlook.members.plane(0),
+      target.is_tbb()
+          ? enhanced_infrared()
+          : Palette::of(target, bulletin_.headline, bulletin_.range.least, bulletin_.range.most))};
   if (bulletin_.members > 1) {
     const auto chances = outlook.probabilities.plane(headline_level(bulletin_));
     std::vector<float> percents(chances.size());
     std::ranges::transform(chances, percents.begin(), [](float chance) { return 100 * chance; });
-    maps.push_back(frame_.svg(fmt::format("Probability of ≤ {:g} K", bulletin_.headline_k), percents,
-                              Palette::sequential("%", 0, 100)));
+    maps.push_back(draw_map("Probability of " + short_event(target, bulletin_.headline), percents,
+                            Palette::sequential("%", 0, 100)));
   }
   const size_t levels = bulletin_.thresholds.size();
   Palette classes =
       Palette::blended("", {{0, {255, 235, 130}}, {0.5, {240, 130, 30}}, {1, {120, 0, 40}}}, levels);
-  classes = {"", -0.5, static_cast<double>(levels) + 0.5, classes.colours, {""}, "Not assessed"};
+  classes = {"", -0.5, static_cast<double>(levels) + 0.5, classes.colours, {""}};
   classes.colours.insert(classes.colours.begin(), {250, 250, 250});
-  std::vector<float> coldest(outlook.ground_warnings.plane_size());
+  std::vector<float> severest(outlook.ground_warnings.plane_size());
   for (size_t level = 0; level < levels; ++level) {
-    classes.names.push_back(fmt::format("≤ {:g} K", bulletin_.thresholds[level]));
+    classes.names.push_back(short_event(target, bulletin_.thresholds[level]));
     std::ranges::transform(
-        outlook.ground_warnings.plane(level), coldest, coldest.begin(), [&](float warning, float before) {
+        outlook.ground_warnings.plane(level), severest, severest.begin(), [&](float warning, float before) {
           return warning == 1 ? static_cast<float>(level + 1) : (before > 0 ? before : before + warning);
         });
   }
-  maps.push_back(frame_.svg("Warning areas, on the ground", coldest, classes));
+  maps.push_back(
+      draw_map(bulletin_.satellite ? "Warning areas, on the ground" : "Warning areas", severest, classes));
   return maps;
 }
 
-void ForecastPage::add(const Outlook& outlook, std::vector<std::string> maps,
-                       const std::optional<std::vector<std::string>>& warned) {
+void ForecastPage::add(const Outlook& outlook, std::vector<std::string> maps, const Standing& districts) {
   const auto warnings = outlook.ground_warnings.plane(headline_level(bulletin_));
   const double percent = 100 * present_sum(warnings) / present_count(warnings);
-  std::string summary = "Not assessed: no atmospheric river touches the region. That does not mean no risk.";
-  if (outlook.step.assessed) {
-    summary = percent > 0
-                  ? fmt::format("Warning for ≤ {:g} K over {} of the assessed area.", bulletin_.headline_k,
-                                percent < 1 ? "under 1%" : fmt::format("{:.0f}%", percent))
-                  : fmt::format("No warning for ≤ {:g} K in the assessed area.", bulletin_.headline_k);
-    if (warned && !warned->empty()) summary += fmt::format(" Districts: {}.", fmt::join(*warned, ", "));
-  }
   Json step{{"time", readable(outlook.step.time)},
             {"lead", outlook.lead_hours},
-            {"summary", summary},
+            {"summary", summary_of(bulletin_, outlook, percent, districts)},
             {"flags", outlook.flags},
             {"calibration", outlook.calibration},
-            {"assessed", outlook.step.assessed},
+            {"assessed", !std::isnan(percent)},
             {"bar", percent > 0 ? std::lround(8 + 9.2 * std::sqrt(percent)) : 0},
             {"figures", Json::array()}};
   for (std::string& map : maps) {
@@ -95,6 +113,10 @@ std::string ForecastPage::html() const {
       ;
   return render_page(kLayout,
                      {{"title", bulletin_.title()},
+                      {"topic", topic_of(bulletin_.target)},
+                      {"headline", short_event(bulletin_.target, bulletin_.headline)},
+                      {"moved", bulletin_.satellite.has_value()},
+                      {"is_total", bulletin_.target.is_rain() && bulletin_.target.units == "mm"},
                       {"region", bulletin_.grid().bounds().describe()},
                       {"members", bulletin_.members},
                       {"notes", bulletin_.notes},

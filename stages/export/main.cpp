@@ -43,7 +43,7 @@ void write_products(Assessor& assessor, const ForecastSettings& settings, Output
       for (const auto& [name, bytes] : files) out.write(folder / "geotiff" / name, bytes);
       netcdf.add(outlook);
       areas.add(features);
-      page.add(outlook, std::move(maps), districts ? std::optional(districts->add(outlook)) : std::nullopt);
+      page.add(outlook, std::move(maps), districts ? districts->add(outlook) : Standing());
     }
     steps = steps.subspan(wave.size());
   }
@@ -69,11 +69,13 @@ void export_run(Stage& stage, const std::string& wanted_run) {
     Job job{.name = name,
             .inputs = assessor.inputs(),
             .settings = {{"thresholds", assessor.bulletin().thresholds},
-                         {"headline", assessor.bulletin().headline_k},
+                         {"headline", assessor.bulletin().headline},
                          {"notes", assessor.bulletin().notes},
                          {"district_field", settings.district_field},
-                         {"satellite_longitude", settings.satellite_longitude}},
+                         {"satellite_longitude",
+                          assessor.bulletin().satellite ? Json(*assessor.bulletin().satellite) : Json()}},
             .make = [&](Outputs& out) { write_products(assessor, settings, out); }};
+    job.settings = with_target(job.settings, assessor.bulletin().target);
     if (!settings.districts.empty()) {
       // A Shapefile keeps its names and its projection in other files.
       const fs::path files = settings.districts.extension() == ".shp"
@@ -95,6 +97,7 @@ int main(int argc, char** argv) {
                                      "areas, a table of districts and a page.",
                           .example = "dart-export --model dart --set forecast.districts=districts.geojson",
                           .sections = {"forecast", "verify"},
+                          .algorithm_version = 2,
                           .per_model = true,
                           .options = {{"--run", &run, "The run's start, or latest (the default)"}}},
                          argc, argv, [&](dart::Stage& stage) { dart::export_run(stage, run); });

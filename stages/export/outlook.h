@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/arrays/range.h"
 #include "common/dataset/forecast_run.h"
 
 namespace dart {
@@ -9,8 +10,11 @@ struct Bulletin {
   ForecastRun run;
   std::string model;
   size_t members = 1;
-  std::vector<double> thresholds;  ///< the warmest first
-  double headline_k = 0;
+  Target target;
+  std::vector<double> thresholds;  ///< the mildest first
+  double headline = 0;
+  Range range;                          ///< of the calibrated forecasts that the model can give
+  std::optional<double> satellite;      ///< its longitude, if warnings are moved from its view to the ground
   std::vector<std::string> data_notes;  ///< such as that they are synthetic
   std::vector<std::string> notes;       ///< those, and remarks on the method
 
@@ -19,6 +23,14 @@ struct Bulletin {
     return fmt::format("{} from the {} run of {} UTC", model, run.source, iso(run.start).substr(0, 16));
   }
   [[nodiscard]] std::string remarks() const { return fmt::format("{}", fmt::join(notes, " ")); }
+
+  /// Of the quantity's variable and files. It is the quantity's own, unless a product has that for another
+  /// use.
+  [[nodiscard]] std::string field_name() const;
+  [[nodiscard]] std::string first_member_title() const {
+    return target.long_name() + (members > 1 ? ", first member" : "");
+  }
+  [[nodiscard]] std::string probability_title(double threshold) const;
 };
 
 /// One step, calibrated. Every value is missing where it is not assessed.
@@ -28,10 +40,10 @@ struct Outlook {
   std::string calibration;  ///< what it was fitted on
   std::string flags;        ///< the inputs that are far outside the training range
 
-  Array members;        ///< (M, H, W) kelvin, as the satellite would see it
+  Array members;        ///< (M, H, W), as it would be observed
   Array probabilities;  ///< (thresholds, H, W), likewise; empty for a single forecast
   Array ground_probabilities;
-  Array ground_warnings;  ///< (thresholds, H, W): 1 or 0, under the cloud
+  Array ground_warnings;  ///< (thresholds, H, W): 1 or 0
 
   [[nodiscard]] std::string status() const { return step.assessed ? "assessed" : "not assessed"; }
 };

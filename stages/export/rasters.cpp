@@ -16,10 +16,10 @@ std::string cog_bytes(const Bulletin& bulletin, const Outlook& outlook, std::spa
                                           {"STATUS", outlook.status()},
                                           {"CALIBRATION", outlook.calibration},
                                           {"FLAGS", outlook.flags},
-                                          {"NOTES", bulletin.remarks()},
-                                          {"VIEW", "satellite"}}) {
+                                          {"NOTES", bulletin.remarks()}}) {
     raster->SetMetadataItem(key.c_str(), value.c_str());
   }
+  if (bulletin.target.is_tbb()) raster->SetMetadataItem("VIEW", "satellite");
   for (int band = 1; const std::string& name : names) {
     raster->GetRasterBand(band)->SetDescription(name.c_str());
     raster->GetRasterBand(band++)->SetUnitType(units);
@@ -53,15 +53,13 @@ GDALDatasetUniquePtr placed_raster(const Grid& grid, std::span<const float> maps
 std::map<std::string, std::string> geotiffs(const Bulletin& bulletin, const Outlook& outlook) {
   const std::string ending = "_" + stamp(outlook.step.time) + ".tif";
   std::map<std::string, std::string> files{
-      {"tbb" + ending,
-       cog_bytes(bulletin, outlook, outlook.members.plane(0),
-                 {bulletin.members > 1 ? "brightness temperature, first member" : "brightness temperature"},
-                 "K")}};
+      {bulletin.field_name() + ending,
+       cog_bytes(bulletin, outlook, outlook.members.plane(0), {bulletin.first_member_title()},
+                 bulletin.target.units.c_str())}};
   if (bulletin.members == 1) return files;
   std::vector<std::string> names;
   names.reserve(bulletin.thresholds.size());
-  for (const double threshold_k : bulletin.thresholds)
-    names.push_back(fmt::format("probability of {:g} K or colder", threshold_k));
+  for (const double threshold : bulletin.thresholds) names.push_back(bulletin.probability_title(threshold));
   files["probability" + ending] = cog_bytes(bulletin, outlook, outlook.probabilities.values, names, "1");
   return files;
 }

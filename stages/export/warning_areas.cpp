@@ -77,7 +77,7 @@ std::string WarningAreas::draw(const Outlook& outlook) const {
                        {"valid_time", iso(outlook.step.time) + "Z"},
                        {"lead_hours", outlook.lead_hours},
                        {"status", status},
-                       {"threshold_k", bulletin_.thresholds[level]},
+                       {bulletin_.target.column("threshold"), bulletin_.thresholds[level]},
                        {"calibration", outlook.calibration},
                        {"flags", outlook.flags}});
     };

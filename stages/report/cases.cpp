@@ -1,8 +1,10 @@
 #include "stages/report/cases.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "common/arrays/npy.h"
+#include "common/arrays/range.h"
 #include "common/core/parallel.h"
 #include "common/scores/calibration.h"
 #include "common/scores/contingency.h"
@@ -21,11 +23,12 @@ struct SceneScore {
 std::vector<SceneScore> scene_scores(const Results& results) {
   std::vector<SceneScore> scenes;
   for (const CsvRow& row : results.best().first().table("scenes.csv")) {
-    if (row.at("variant") != "calibrated" || number_in(row, "threshold_k") != results.verify.headline)
+    if (row.at("variant") != "calibrated" ||
+        number_in(row, results.target.column("threshold")) != results.headline)
       continue;
-    const double cold = number_in(row, "hits") + number_in(row, "misses");
-    const double pixels = cold + number_in(row, "false_alarms") + number_in(row, "correct_negatives");
-    scenes.push_back({parse_time(row.at("timestamp")), cold / std::max(pixels, 1.0), number_in(row, "csi"),
+    const double events = number_in(row, "hits") + number_in(row, "misses");
+    const double pixels = events + number_in(row, "false_alarms") + number_in(row, "correct_negatives");
+    scenes.push_back({parse_time(row.at("timestamp")), events / std::max(pixels, 1.0), number_in(row, "csi"),
                       number_in(row, "misses")});
   }
   return scenes;
@@ -41,53 +44,77 @@ struct Panel {
   std::string svg;
 };
 
+/// From nothing, towards the event.
+Palette extreme_palette(const Results& results, const Array& extreme) {
+  const Target& target = results.target;
+  if (target.is_tbb()) return Palette::sequential("K", 0, -30);
+  if (target.is_rain()) return field_palette(results);
+  const Range range = range_of(extreme.values);
+  const double reach = std::max(-range.least, range.most);
+  return Palette::sequential(target.units, 0, target.oriented(reach > 0 ? -reach : -1));
+}
+
 std::vector<Panel> draw_case(const Results& results, const Contender& contender, Time time,
                              const MapFrame& frame) {
-  const double threshold_k = results.verify.headline;
-  const Palette kelvin = Palette::kelvin(threshold_k);
+  const Target& target = results.target;
+  const double threshold = results.headline;
+  const Palette palette = field_palette(results);
   const Array observed = read_npy(results.layout.samples().target(time), results.grid.shape());
   const SceneForecast forecast(results, contender, time);
   Contingency table;
-  table.add(forecast.events, observed.values, threshold_k);
+  const Array oriented = target.oriented(observed);
+  table.add(forecast.events, oriented.values, target.oriented(threshold));
   std::vector<float> outcomes(observed.values.size());
-  std::ranges::transform(
-      forecast.events, observed.values, outcomes.begin(),
-      [limit = static_cast<float>(threshold_k)](float said, float seen) {
-        return std::isnan(seen) ? kMissing : (said <= limit ? 1.0F : 0.0F) + (seen <= limit ? 2.0F : 0.0F);
-      });
+  std::ranges::transform(forecast.events, oriented.values, outcomes.begin(),
+                         [limit = static_cast<float>(target.oriented(threshold))](float said, float seen) {
+                           return std::isunordered(said, seen)
+                                      ? kMissing
+                                      : (said <= limit ? 1.0F : 0.0F) + (seen <= limit ? 2.0F : 0.0F);
+                         });
   std::vector<Panel> panels{
       {"observed",
-       frame.svg(fmt::format("Observed: {:.1f}% cold", 100 * cold_share(observed.values, threshold_k)),
-                 observed.values, kelvin)},
+       frame.svg(fmt::format("Observed: {:.1f}% {}", 100 * event_share(observed.values, threshold, target),
+                             short_event(target, threshold)),
+                 observed.values, palette)},
       {"forecast", frame.svg(contender.members > 1 ? "First member, calibrated" : "Forecast, calibrated",
-                             forecast.calibrated.plane(0), kelvin)},
+                             forecast.calibrated.plane(0), palette)},
       {"outcome", frame.svg("Hits and misses: CSI " + printed(kEventMetrics.front().of(table)), outcomes,
                             Palette::outcomes())}};
   if (contender.members > 1)
-    panels.push_back({"probability", frame.svg(fmt::format("Probability of ≤ {:g} K", threshold_k),
+    panels.push_back({"probability", frame.svg("Probability of " + short_event(target, threshold),
                                                forecast.percents, Palette::sequential("%", 0, 100))});
   if (!has_parts(results, contender)) return panels;
   const Array extreme = read_npy(results.layout.extreme_part(contender.first().name(), time), observed.shape);
   std::vector<float> background(extreme.values.size());
   std::ranges::transform(forecast.raw.values, extreme.values, background.begin(), std::minus());
-  panels.push_back({"background", frame.svg("DART's background, raw", background, kelvin)});
+  panels.push_back({"background", frame.svg("DART's background, raw", background, palette)});
   panels.push_back({"extreme", frame.svg("DART's extreme residual, raw", extreme.values,
-                                         Palette::sequential("K", 0, -30))});
+                                         extreme_palette(results, extreme))});
   return panels;
 }
 
 }  // namespace
 
+Palette field_palette(const Results& results) {
+  // The ends of a quantile map are the least and the most that were observed in validation.
+  const QuantileMap map(results.layout.quantile_map(results.best().first().name()), results.target);
+  const Range range = range_of(map.apply(std::array{-INFINITY, INFINITY}));
+  return Palette::of(results.target, results.headline, range.least, range.most);
+}
+
 SceneForecast::SceneForecast(const Results& results, const Contender& contender, Time time) {
   const std::string& name = contender.first().name();
-  const Calibration calibration =
-      Calibration::read(results.layout.quantile_map(name), results.layout.ensemble_calibration(name));
+  const Calibration calibration = Calibration::read(
+      results.layout.quantile_map(name), results.layout.ensemble_calibration(name), results.target);
   raw = read_members(results.layout.prediction(name, "test", time), contender.members, results.grid.shape());
   calibrated = calibration.apply(raw);
-  const EventRule rule = calibration.rule(results.verify.headline, contender.members);
-  const std::vector<int> counts = cold_counts(calibrated, rule.threshold_k);
+  const EventRule rule = calibration.rule(results.headline, contender.members);
+  const std::vector<int> counts = event_counts(calibrated, rule.threshold, results.target);
   events = event_field(counts, rule);
   for (const int count : counts) percents.push_back(100 * rule.probabilities[count]);
+  for (auto [value, event, percent] : std::views::zip(calibrated.plane(0), events, percents)) {
+    if (std::isnan(value)) event = percent = kMissing;
+  }
 }
 
 std::vector<fs::path> SceneForecast::inputs(const Results& results, const Contender& contender, Time time) {
@@ -118,13 +145,16 @@ CaseStudies::CaseStudies(const Results& results, const std::vector<Time>& named)
     }
   }
   std::vector<SceneScore> scenes = scene_scores(results);
-  const auto storm_score = [](const SceneScore& scene) {
+  const auto small_event_score = [](const SceneScore& scene) {
     return scene.cover >= 0.01 && scene.cover <= 0.1 ? scene.csi : -1;
   };
-  if (const SceneScore best = std::ranges::max(scenes, {}, storm_score); storm_score(best) >= 0)
-    add(best.time, "the best small storm");
+  if (const SceneScore best = std::ranges::max(scenes, {}, small_event_score); small_event_score(best) >= 0)
+    add(best.time, "the best small event");
   if (const SceneScore worst = std::ranges::max(scenes, {}, &SceneScore::misses); worst.misses > 0)
     add(worst.time, "the worst miss");
+  // Most days are dry, and a blank map shows nothing.
+  if (std::ranges::max(scenes, {}, &SceneScore::cover).cover > 0)
+    std::erase_if(scenes, [](const SceneScore& scene) { return scene.cover == 0; });
   std::ranges::stable_sort(scenes, {}, &SceneScore::cover);
   add(scenes[scenes.size() / 2].time, "a typical scene");
 }
@@ -144,9 +174,10 @@ std::vector<fs::path> CaseStudies::inputs() const {
 
 void CaseStudies::add_to(Document& document, const MapFrame& frame, int threads) const {
   std::string text =
-      "The best small storm (1 to 10% cold) and the worst miss (most pixels missed) are picked by the best "
+      "The best small event (1 to 10% of the pixels) and the worst miss (most pixels missed) are picked by "
+      "the best "
       "model's result, so they show its range and not its usual skill. "
-      "The typical scene has the median cold cover.";
+      "The typical scene has the median cover of those that have an event.";
   for (const Time time : not_tested_)
     text += fmt::format(" {} is not in the test split, and is not shown.", readable(time));
   document.section("Case studies", text);

@@ -7,7 +7,7 @@ namespace dart {
 /// Single scenes, as maps.
 class CaseStudies {
  public:
-  /// The named times that are in the test split, the best model's best small storm and worst miss, and a
+  /// The named times that are in the test split, the best model's best small event and worst miss, and a
   /// typical scene.
   CaseStudies(const Results& results, const std::vector<Time>& named);
 
@@ -30,6 +30,9 @@ class CaseStudies {
   std::vector<const Contender*> shown_;  ///< the best model, and the best DART
 };
 
+/// For the report's maps of the quantity, all on one scale.
+Palette field_palette(const Results& results);
+
 /// One model's forecast of a test scene.
 struct SceneForecast {
   SceneForecast(const Results& results, const Contender& contender, Time time);
@@ -39,7 +42,8 @@ struct SceneForecast {
 
   Array raw;  ///< (M, H, W)
   Array calibrated;
-  std::vector<float> events;    ///< at or below the headline threshold where it says yes
+  std::vector<float>
+      events;  ///< as `event_field` gives them, at the headline threshold, and missing where the forecast is
   std::vector<float> percents;  ///< an ensemble's probability of that
 };
 

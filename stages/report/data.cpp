@@ -6,17 +6,19 @@ namespace {
 
 Chart rarity_histogram(const Results& results) {
   const std::vector<double> upper_percents{0, 1, 5, 10, 20, 40, 100};
-  Chart chart{"How rare cold cloud is",
-              {.label = fmt::format("Share of a scene at or below {:g} K (%)", results.verify.headline),
+  Chart chart{"How rare events are",
+              {.label = fmt::format("Share of a scene {} (%)", results.event()),
                .categories = {"none", "0–1", "1–5", "5–10", "10–20", "20–40", "40+"}},
               {"Scenes of the split (%)", 0}};
-  const std::vector<CsvRow> rows = read_csv(results.layout.cover(), {"split", "threshold_k", "percent"});
+  const std::vector<CsvRow> rows =
+      read_csv(results.layout.cover(), {"split", results.target.column("threshold"), "percent"});
   for (int colour = 0; const auto& [name, times] : results.split.parts()) {
     Trace& bars = chart.traces.emplace_back(Trace{name, Trace::Style::kBars, colour++});
     for (size_t bin = 0; bin < upper_percents.size(); ++bin)
       bars.points.push_back({static_cast<double>(bin), 0});
     for (const CsvRow& row : rows) {
-      if (row.at("split") != name || number_in(row, "threshold_k") != results.verify.headline) continue;
+      if (row.at("split") != name || number_in(row, results.target.column("threshold")) != results.headline)
+        continue;
       bars.points
           .at(std::ranges::lower_bound(upper_percents, number_in(row, "percent")) - upper_percents.begin())
           .y += 100 / static_cast<double>(times.size());
@@ -57,7 +59,7 @@ void add_training(const Results& results, Document& document) {
 void add_data(const Results& results, Document& document) {
   const Absences excluded = read_absences(results.layout.excluded());
   document.section("Data", fmt::format("Left out between splits, so that no weather episode lies on both "
-                                       "sides: {}. Excluded for want of an image or predictors: {}.",
+                                       "sides: {}. Excluded for want of an observation or predictors: {}.",
                                        results.split.gap.size(), excluded.size()));
   Table splits{"splits",
                "Splits",

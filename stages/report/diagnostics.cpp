@@ -26,17 +26,18 @@ void add_scatter(const Results& results, Chart& chart,
 }
 
 Chart similarity_trap(const Results& results) {
-  Chart chart{"The similarity trap", {"Correlation with the observed temperature"}, {"CSI", 0}};
+  Chart chart{"The similarity trap", {"Correlation with the observations"}, {"CSI", 0}};
   add_scatter(results, chart, [&](const Contender& one, const std::string& variant) {
     return Point{one.score({"correlation", kUndefined, variant}).value,
                  one.score(results.at_headline("csi", variant)).value};
   });
-  const double all_cold = results.best().score(results.at_headline("csi", "raw", "every_pixel_cold")).value;
-  Trace level{"every pixel cold", kDashed};
+  const double everywhere =
+      results.best().score(results.at_headline("csi", "raw", results.every_pixel())).value;
+  Trace level{results.every_pixel_label(), kDashed};
   for (const Trace& trace : chart.traces) {
     for (const Point& point : trace.points) {
       if (!std::isnan(point.x))
-        level.points.insert(level.points.end(), {{point.x - 0.01, all_cold}, {point.x + 0.01, all_cold}});
+        level.points.insert(level.points.end(), {{point.x - 0.01, everywhere}, {point.x + 0.01, everywhere}});
     }
   }
   std::ranges::sort(level.points, {}, &Point::x);
@@ -101,14 +102,15 @@ Chart fss(const Results& results) {
               [&](const Contender& one) { return by_scale(one, "calibrated", ""); });
   chart.traces.push_back({"climatology", kLine, -1, by_scale(results.best(), "calibrated", "climatology")});
   chart.traces.push_back(
-      {"every pixel cold", kDashed, -1, by_scale(results.best(), "raw", "every_pixel_cold")});
+      {results.every_pixel_label(), kDashed, -1, by_scale(results.best(), "raw", results.every_pixel())});
   return chart;
 }
 
 Chart spectra(const Results& results) {
-  Chart chart{"Power spectrum along rows",
-              {.label = "Wavelength (pixels)", .logarithmic = true},
-              {.label = "Power (K²)", .logarithmic = true}};
+  Chart chart{
+      "Power spectrum along rows",
+      {.label = "Wavelength (pixels)", .logarithmic = true},
+      {.label = results.target.is_tbb() ? "Power (K²)" : "Power, in the units squared", .logarithmic = true}};
   add_leaders(results, chart, kLine,
               [](const Contender& one) { return one.first().curve({"power_forecast"}); });
   chart.traces.push_back({"observed", kDashed, 6, results.best().first().curve({"power_observed"})});
@@ -121,9 +123,10 @@ Chart by_stratum(const Results& results, const std::string& stratum, const std::
   add_leaders(results, chart, kLineAndDots,
               [&](const Contender& one) { return one.first().strata(stratum, results.at_headline("csi")); });
   chart.traces.push_back(
-      {"every pixel cold", kDashed, -1,
-       results.best().first().strata(stratum, results.at_headline("csi", "raw", "every_pixel_cold"))});
+      {results.every_pixel_label(), kDashed, -1,
+       results.best().first().strata(stratum, results.at_headline("csi", "raw", results.every_pixel()))});
   const std::vector<Point> groups = chart.traces.back().points;
+  if (groups.size() < 2) return {};  // as by hour, with daily data
 
   for (const Point& group : groups) chart.x.categories.push_back(fmt::format("{:g}", group.x));
   for (Trace& trace : chart.traces) {
@@ -138,7 +141,7 @@ void add_score_maps(const Results& results, const MapFrame& frame, Document& doc
   const fs::path folder = results.layout.scores(name) / "maps";
   if (!fs::exists(folder / "calibrated_csi.npy")) return;
   document.part("Where " + name + " does well",
-                "Each pixel over all test scenes, calibrated. One pixel sees few storms, so read the broad "
+                "Each pixel over all test scenes, calibrated. One pixel sees few events, so read the broad "
                 "pattern only.");
   const auto read = [&](const std::string& metric) {
     return read_npy(folder / ("calibrated_" + metric + ".npy"), results.grid.shape()).values;
@@ -148,9 +151,10 @@ void add_score_maps(const Results& results, const MapFrame& frame, Document& doc
       "map-bias",
       frame.svg("Bias", read("bias"),
                 Palette::blended("", {{0, {179, 88, 6}}, {1, {247, 247, 247}}, {2, {84, 39, 136}}}, 20)));
-  const double usual = std::fmax(results.best().score({"rmse"}).value, 1);
+  const double usual = results.best().score({"rmse"}).value;
   document.add_map("map-rmse",
-                   frame.svg("RMSE", read("rmse"), Palette::sequential("K", 0, std::ceil(2 * usual))));
+                   frame.svg("RMSE", read("rmse"),
+                             Palette::sequential(results.target.units, 0, usual > 0 ? 2 * usual : 1)));
 }
 
 }  // namespace
@@ -159,29 +163,29 @@ void add_diagnostics(const Results& results, const MapFrame& frame, Document& do
   document.section(
       "Where the skill lies",
       fmt::format(
-          "At or below {:g} K. Curves are of the leading models, calibrated, with the intervals of the best.",
-          results.verify.headline));
+          "Events are {}. Curves are of the leading models, calibrated, with the intervals of the best.",
+          results.event()));
   document.add("similarity-trap", similarity_trap(results),
                "Rings are raw forecasts and dots calibrated ones. A smooth field can correlate well and miss "
-               "every storm, so a ring far right can lie far down.");
+               "every event, so a ring far right can lie far down.");
   document.add("performance-diagram", performance_diagram(results),
                "Better is towards the top right. Calibration moves each ring to a dot near a bias of 1.");
   document.add("roc", roc(results),
-               "How well cold pixels are ranked ahead of the others, whatever the bias.");
+               "How well event pixels are ranked ahead of the others, whatever the bias.");
   document.add("fss", fss(results),
                "The score's sums are pooled over all scenes, not averaged scene by scene. A scene with no "
                "event on either side adds nothing, and nor does a missing pixel.");
   document.add("csi-by-cover",
-               by_stratum(results, "cover", "CSI against cold cover",
-                          "Scenes with at least this share of cold pixels (%)"),
-               "CSI rises with cover even with no skill, so one widespread storm proves little. Each group "
+               by_stratum(results, "cover", "CSI against event cover",
+                          "Scenes with at least this share of event pixels (%)"),
+               "CSI rises with cover even with no skill, so one widespread event proves little. Each group "
                "ends where the next begins.");
   document.add("spectra", spectra(results),
                "Power below the observed means that features of that size are smoothed away.");
   document.add("csi-by-month", by_stratum(results, "month", "CSI by month", "Month"),
                "A month with under three episodes has no interval.");
   document.add("csi-by-hour", by_stratum(results, "hour", "CSI by hour", "Hour (UTC)"),
-               "Read each against the dashed line, which is that hour's share of cold pixels.");
+               "Read each against the dashed line, which is that hour's share of event pixels.");
   add_score_maps(results, frame, document);
 }
 

@@ -1,6 +1,7 @@
 #include "stages/report/document.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "common/figures/page.h"
 
@@ -30,6 +31,20 @@ std::string table_csv(const Table& table) {
     csv.add(cells);
   }
   return csv.text();
+}
+
+/// With every `kToScale` settled.
+std::vector<Column> scaled_columns(const Table& table) {
+  std::vector<Column> columns = table.columns;
+  for (auto [index, column] : std::views::enumerate(columns)) {
+    if (column.decimals != kToScale) continue;
+    double largest = 0;
+    for (const auto& row : table.rows)
+      largest = std::fmax(largest, std::abs(std::get<Value>(row[index]).value));
+    column.decimals =
+        std::isnormal(largest) ? std::max(3 - static_cast<int>(std::floor(std::log10(largest))), 0) : 0;
+  }
+  return columns;
 }
 
 Json shown_cell(const Table::Cell& cell, const Column& column) {
@@ -65,10 +80,11 @@ void Document::add(const Table& table) {
   for (size_t index = 0; index < table.columns.size(); ++index)
     block["headings"].push_back(
         {{"text", table.columns[index].heading}, {"kind", shown_cell(table.rows[0][index], {})["kind"]}});
+  const std::vector<Column> columns = scaled_columns(table);
   for (const auto& row : std::span(table.rows).first(std::min(table.rows.size(), kMostShownRows))) {
     Json cells;
     for (size_t index = 0; index < row.size(); ++index)
-      cells.push_back(shown_cell(row[index], table.columns[index]));
+      cells.push_back(shown_cell(row[index], columns[index]));
     block["rows"].push_back(cells);
   }
   blocks_.push_back(block);
@@ -101,7 +117,9 @@ void Document::write(Json header, const fs::path& page, Outputs& out) const {
 
 std::string printed(double score, int decimals) {
   if (std::isnan(score)) return "–";
-  const std::string digits = fmt::format("{:.{}f}", std::abs(score), decimals);
+  constexpr int kMostDecimals = 8;
+  const std::string digits = decimals > kMostDecimals ? fmt::format("{:.4g}", std::abs(score))
+                                                      : fmt::format("{:.{}f}", std::abs(score), decimals);
   return (score < 0 && digits.find_first_not_of("0.") != std::string::npos ? "−" : "") + digits;
 }
 

@@ -8,6 +8,10 @@
 
 namespace dart {
 
+/// For `decimals` of a column in the quantity's units, whose scale may be any: four digits of its largest
+/// value.
+constexpr int kToScale = -1;
+
 struct Column {
   std::string heading;
   std::string key;  ///< in the CSV file

@@ -45,17 +45,19 @@ void add_score_tables(const Results& results, const Group& group, Document& docu
     Table table =
         score_table({"ensembles-" + variant, variant == "raw" ? "Raw ensembles" : "Calibrated ensembles",
                      variant == "raw" ? "As the method gives them."
-                                      : fmt::format("Brier skill is at or below {:g} K, against the base "
+                                      : fmt::format("Brier skill is {}, against the base "
                                                     "rate. A spread-skill ratio (SSR) of 1 is right. "
                                                     "The empirical CRPS is that of the members as they "
                                                     "stand, and the others allow for their small number.",
-                                                    results.verify.headline)},
+                                                    results.event())},
                     group,
                     {{{"Brier skill", "brier_skill", 3, true}, results.at_headline("brier_skill", variant)},
-                     {{"CRPS (K)", "crps", 2, true}, plain("crps")},
-                     {{"Empirical CRPS (K)", "crps_empirical", 2, true}, plain("crps_empirical")},
+                     {{with_units("CRPS", results.target), "crps", kToScale, true}, plain("crps")},
+                     {{with_units("Empirical CRPS", results.target), "crps_empirical", kToScale, true},
+                      plain("crps_empirical")},
                      {{"CRPSS", "crpss", 3, true}, plain("crpss")},
-                     {{"Cold-tail CRPS (K)", "twcrps", 3, true}, results.at_headline("twcrps", variant)},
+                     {{with_units("Tail CRPS", results.target), "twcrps", kToScale, true},
+                      results.at_headline("twcrps", variant)},
                      {{"SSR", "ssr", 2, true}, plain("ssr")},
                      {{"SSR of the scene mean", "ssr_mean", 2, true}, plain("ssr_mean")}});
     table.columns.push_back({"Members", "members", 0});
@@ -65,30 +67,33 @@ void add_score_tables(const Results& results, const Group& group, Document& docu
     table.rows.back()[0] = "Rival: a logistic fit";
     table.rows.back()[1] = group.front()->score(results.at_headline("brier_skill", "raw", "logistic"));
     document.add(table);
-    document.add(
-        score_table({.name = "ensemble-patterns-" + variant,
-                     .title = "Patterns and distributions, " + variant,
-                     .remark = "Lower is better in all.",
-                     .folded = true},
-                    group,
-                    {{{"Energy (K)", "energy", 2, true}, plain("energy")},
-                     {{"Variogram (K)", "variogram", 3, true}, plain("variogram")},
-                     {{"Signature kernel", "signature", 3, true}, plain("signature")},
-                     {{"Spectral distance", "lsd", 2, true}, plain("lsd")},
-                     {{"Wasserstein", "wasserstein", 3, true}, plain("wasserstein")},
-                     {{"Share outside 160 to 345 K", "out_of_range", 4, true}, plain("out_of_range")}}));
+    document.add(score_table(
+        {.name = "ensemble-patterns-" + variant,
+         .title = "Patterns and distributions, " + variant,
+         .remark = "Lower is better in all.",
+         .folded = true},
+        group,
+        {{{with_units("Energy", results.target), "energy", kToScale, true}, plain("energy")},
+         {{with_units("Variogram", results.target), "variogram", kToScale, true}, plain("variogram")},
+         {{"Signature kernel", "signature", 3, true}, plain("signature")},
+         {{"Spectral distance", "lsd", 2, true}, plain("lsd")},
+         {{"Wasserstein", "wasserstein", 3, true}, plain("wasserstein")},
+         {{results.target.is_tbb() ? "Share outside 160 to 345 K" : "Share outside the valid range",
+           "out_of_range", 4, true},
+          plain("out_of_range")}}));
   }
 }
 
 void add_sources_of_spread(const Results& results, const Group& group, Document& document) {
   Table table{"spread-sources",
               "Control, member and mean",
-              "Raw RMSE in kelvin. A member is worse than the unperturbed control, and their mean should be "
-              "better. The shares of variance were measured on the validation split.",
+              with_units("Raw RMSE", results.target) +
+                  ". A member is worse than the unperturbed control, and their mean should be "
+                  "better. The shares of variance were measured on the validation split.",
               {{"Model", "model"},
-               {"Control", "control_rmse", 2},
-               {"A member", "member_rmse", 2},
-               {"The mean", "mean_rmse", 2},
+               {"Control", "control_rmse", kToScale},
+               {"A member", "member_rmse", kToScale},
+               {"The mean", "mean_rmse", kToScale},
                {"Group", "group"},
                {"σ", "sigma"},
                {"From weights (%)", "weights_percent", 0},
@@ -133,29 +138,31 @@ void add_sources_of_spread(const Results& results, const Group& group, Document&
 }
 
 void add_charts(const Results& results, const Group& group, Document& document) {
-  for (const double threshold_k : results.verify.thresholds) {
-    Chart chart{fmt::format("Reliability at or below {:g} K", threshold_k),
+  for (const double threshold : results.thresholds) {
+    Chart chart{"Reliability " + results.target.event(threshold),
                 {"Forecast probability", 0, 1},
                 {"Observed frequency", 0, 1},
                 {{"", kGuide, -1, {{0, 0}, {1, 1}}}}};
     for (int colour = 0; const Contender* one : drawn(group))
       chart.traces.push_back(
           {one->label, kLineAndDots, colour++,
-           one->first().against({"reliability_observed", threshold_k}, "reliability_forecast")});
+           one->first().against({"reliability_observed", threshold}, "reliability_forecast")});
     chart.traces.push_back(
         {"logistic fit", kDashed, -1,
-         group.front()->first().against({"reliability_observed", threshold_k, "raw", "logistic"},
+         group.front()->first().against({"reliability_observed", threshold, "raw", "logistic"},
                                         "reliability_forecast")});
 
-    document.add(fmt::format("reliability-{:g}", threshold_k), chart,
+    document.add("reliability-" + plain_digits(threshold), chart,
                  "Calibrated. On the diagonal, 30% happens 30% of the time. High probabilities are rare, and "
                  "uncertain.");
   }
   Chart ranks{"Rank histogram",
-              {"Share of members colder than the observation", 0, 1},
+              {"Share of members below the observation", 0, 1},
               {"Frequency, where flat is 1", 0},
               {{"", kGuide, -1, {{0, 1}, {1, 1}}}}};
-  Chart spread{"Error by spread", {"Spread (K)", 0}, {"RMSE of the mean (K)", 0}};
+  Chart spread{"Error by spread",
+               {with_units("Spread", results.target), 0},
+               {with_units("RMSE of the mean", results.target), 0}};
   Chart spectra{"Members' power over the observed",
                 {.label = "Wavelength (pixels)", .logarithmic = true},
                 {.label = "Ratio", .logarithmic = true}};
@@ -174,7 +181,12 @@ void add_charts(const Results& results, const Group& group, Document& document) 
   }
   ranks.y.high = 4;
   Trace diagonal{"", kGuide};
-  for (int kelvin = 0; kelvin < 100; ++kelvin) diagonal.points.push_back({1.0 * kelvin, 1.0 * kelvin});
+  double reach = 0;
+  for (const Trace& trace : spread.traces) {
+    for (const Point& point : trace.points) reach = std::fmax(reach, point.x);
+  }
+  // In short steps, since a guide loses the points that are off its chart.
+  for (int step = 0; step <= 100; ++step) diagonal.points.push_back({reach * step / 100, reach * step / 100});
 
   spread.traces.insert(spread.traces.begin(), diagonal);
 
@@ -184,30 +196,31 @@ void add_charts(const Results& results, const Group& group, Document& document) 
   document.add(
       "spread-and-error", spread,
       "Calibrated, in ten groups of equal size. On the diagonal, spread tells how large the error is.");
-  document.add("member-spectra", spectra, "Calibrated. Near 1, members have the texture of real cloud.");
+  document.add("member-spectra", spectra,
+               "Calibrated. Near 1, members have the texture of the observations.");
 }
 
 void add_maps(const Results& results, const Group& group, Time time, const MapFrame& frame,
               Document& document) {
-  const Palette kelvin = Palette::kelvin(results.verify.headline);
+  const Palette palette = field_palette(results);
   const Array observed = read_npy(results.layout.samples().target(time), results.grid.shape());
   for (const Contender* one : drawn(group)) {
     const std::string name = "members-" + one->first().name() + "-";
     const SceneForecast forecast(results, *one, time);
     document.part(fmt::format("{} at {} UTC", one->first().name(), readable(time)),
                   "A typical scene, calibrated.");
-    document.add_map(name + "observed", frame.svg("Observed", observed.values, kelvin));
+    document.add_map(name + "observed", frame.svg("Observed", observed.values, palette));
     if (const auto control = control_of(results, *one)) {
       document.add_map(
           name + "control",
-          frame.svg("Control", SceneForecast(results, *control, time).calibrated.values, kelvin));
+          frame.svg("Control", SceneForecast(results, *control, time).calibrated.values, palette));
     } else {
-      document.add_map(name + "second", frame.svg("Another member", forecast.calibrated.plane(1), kelvin));
+      document.add_map(name + "second", frame.svg("Another member", forecast.calibrated.plane(1), palette));
     }
-    document.add_map(name + "first", frame.svg("A member", forecast.calibrated.plane(0), kelvin));
-    document.add_map(name + "mean", frame.svg("The mean", ensemble_mean(forecast.calibrated), kelvin));
+    document.add_map(name + "first", frame.svg("A member", forecast.calibrated.plane(0), palette));
+    document.add_map(name + "mean", frame.svg("The mean", ensemble_mean(forecast.calibrated), palette));
     document.add_map(name + "probability",
-                     frame.svg(fmt::format("Probability of ≤ {:g} K", results.verify.headline),
+                     frame.svg("Probability of " + short_event(results.target, results.headline),
                                forecast.percents, Palette::sequential("%", 0, 100)));
   }
 }
@@ -248,11 +261,12 @@ std::string ensemble_verdict(const Results& results) {
 void add_ensembles(const Results& results, Time time, const MapFrame& frame, Document& document) {
   const Group group = ensembles_of(results);
   if (group.empty()) return;
-  document.section("Ensembles",
-                   "Calibration widens the members about their mean, maps their quantiles, and turns the "
-                   "number of cold members into a probability, all as fitted on the validation split. "
-                   "Elsewhere in this report an ensemble's events are its members' vote, and its errors "
-                   "those of their mean.");
+  document.section(
+      "Ensembles",
+      "Calibration widens the members about their mean, maps their quantiles, and turns the "
+      "number of members with an event into a probability, all as fitted on the validation split. "
+      "Elsewhere in this report an ensemble's events are its members' vote, and its errors "
+      "those of their mean.");
   add_score_tables(results, group, document);
   add_charts(results, group, document);
   add_sources_of_spread(results, group, document);

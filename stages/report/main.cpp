@@ -4,6 +4,7 @@
 #include "common/core/parallel.h"
 #include "common/core/text.h"
 #include "common/dataset/model_card.h"
+#include "common/dataset/thresholds.h"
 #include "stages/report/cases.h"
 
 namespace dart {
@@ -20,23 +21,28 @@ Json current_scores(const Ledger& ledger, const std::string& name, const Json& s
 
 /// The studies' tables go by the settings, so these must be the ones that the model was fitted with. It is
 /// ranked by its CSI.
-bool can_be_ranked(const Layout& layout, const std::string& name, const ModelSettings& settings,
-                   const Json& record) {
+bool can_be_ranked(Stage& stage, const std::string& name, const Json& record) {
+  const Layout layout = stage.layout();
+  const ModelSettings& settings = stage.study().models.at(name);
   const Json& metrics = record["settings"]["metrics"];
   if (!metrics.empty() && std::ranges::count(metrics, Json("csi")) == 0) return false;
   if (!settings.from.empty() || !settings.borrow.empty() || !fs::exists(layout.model(name))) return true;
-  return read_json(layout.model(name)).at("settings") == fitting_values(settings);
+  return read_json(layout.model(name)).at("settings") == fitting_values(settled_settings(stage, name));
 }
 
 void write_report(const Results& results, const CaseStudies& cases, Json header, Outputs& out) {
   // The coastlines take as long to read as the tables to fill.
   auto reading = std::async(out.threads() > 1 ? std::launch::async : std::launch::deferred,
-                            [&] { return MapFrame(results.grid); });
-  const int band = header["band"];
+                            [&] { return MapFrame(results.grid, results.target); });
+  const int band = header.value("band", 0);
+  header["topic"] = topic_of(results.target);
   header["verdict"] = verdict(results);
-  header["subject"] = fmt::format("Band {}, {}. {} test scenes, {} to {} UTC.", band,
-                                  results.grid.bounds().describe(), results.split.test.size(),
-                                  readable(results.split.test.front()), readable(results.split.test.back()));
+  header["subject"] =
+      fmt::format("{}, {}. {} test scenes, {} to {} UTC.",
+                  band > 0 ? fmt::format("Band {}", band)
+                           : with_units("Observed " + results.target.long_name(), results.target),
+                  results.grid.bounds().describe(), results.split.test.size(),
+                  readable(results.split.test.front()), readable(results.split.test.back()));
   Document document;
   add_rankings(results, document);
   const MapFrame frame = reading.get();
@@ -54,7 +60,9 @@ void report(Stage& stage) {
   const Layout layout = stage.layout();
   const std::vector<std::string> names = stage.models();
   const Ledger ledger(stage.workspace(), "verify", 0);
-  const Json settings = stage.settings("verify");
+  const Thresholds thresholds = read_thresholds(stage);
+  Json settings = stage.settings("verify");  // as dart-verify records them
+  settings.update({{"thresholds", thresholds.values}, {"headline", thresholds.headline}});
   std::vector<Json> records(names.size());
   parallel_for(names.size(), stage.threads(),
                [&](size_t index) { records[index] = current_scores(ledger, names[index], settings); });
@@ -66,9 +74,7 @@ void report(Stage& stage) {
   Json models;
   for (size_t index = 0; index < names.size(); ++index) {
     const std::string& name = names[index];
-    if (!records[index].is_null() &&
-        !can_be_ranked(layout, name, stage.study().models.at(name), records[index]))
-      records[index] = nullptr;
+    if (!records[index].is_null() && !can_be_ranked(stage, name, records[index])) records[index] = nullptr;
     (records[index].is_null() ? unscored : scored).push_back(name);
     if (records[index].is_null()) continue;
     models[name] = values_of(stage.study().models.at(name));
@@ -89,11 +95,12 @@ void report(Stage& stage) {
     warn("left out until dart-verify has scored them: {}",
          excerpt(fmt::format("{}", fmt::join(unscored, ", ")), 400));
 
-  const Results results(stage, scored);
+  const Results results(stage, thresholds, scored);
   const CaseStudies cases(results, stage.study().report.cases);
   for (const auto& files : {cases.inputs(), ensemble_inputs(results, cases.typical())})
     inputs.insert(files.begin(), files.end());
-  const Json header{{"notes", notes}, {"band", stage.study().himawari.band}, {"unscored", unscored}};
+  Json header{{"notes", notes}, {"unscored", unscored}};
+  if (!stage.study().observes()) header["band"] = stage.study().himawari.band;
   stage.run("report", {.name = "report",
                        .inputs = {inputs.begin(), inputs.end()},
                        .settings = {{"header", header},
@@ -113,7 +120,7 @@ int main(int argc, char** argv) {
            "Writes one HTML page with the verdict, every model's scores, the studies and the case studies.",
        .example = "dart-report --set report.cases=2023-08-07T12:00",
        .sections = {"verify", "report", "note"},
-       .algorithm_version = 2,
+       .algorithm_version = 3,
        .per_model = true},
       argc, argv, dart::report);
 }

@@ -31,14 +31,17 @@ std::vector<double> Contender::draws(const Query& query) const {
   return mean;
 }
 
-Results::Results(Stage& stage, const std::vector<std::string>& models)
+Results::Results(Stage& stage, const Thresholds& events, const std::vector<std::string>& models)
     : layout(stage.layout()),
       verify(stage.study().verify),
+      target(events.target),
+      thresholds(events.values),
+      headline(events.headline),
       split(read_split(stage)),
       grid(read_sample_grids(stage).target) {
   std::vector<ScoreSheet> sheets(models.size());
   parallel_for(models.size(), stage.threads(),
-               [&](size_t index) { sheets[index] = {models[index], layout.scores(models[index])}; });
+               [&](size_t index) { sheets[index] = {models[index], layout.scores(models[index]), target}; });
   std::map<std::pair<std::string, Json>, Contender> groups;
   for (ScoreSheet& sheet : sheets) {
     const std::string name = sheet.name();

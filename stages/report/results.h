@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/dataset/dataset.h"
+#include "common/figures/words.h"
 #include "stages/report/score_sheet.h"
 
 namespace dart {
@@ -18,7 +19,8 @@ struct Contender {
   [[nodiscard]] std::vector<double> draws(const Query& query) const;
 
   [[nodiscard]] bool rests_on_one_seed() const {
-    return seeds.size() == 1 && settings.arch != "mos" && settings.arch != "bicubic";
+    return seeds.size() == 1 && settings.arch != "mos" && settings.arch != "ridge" &&
+           settings.arch != "bicubic";
   }
 
   /// The seed that stands for all in curves and maps. It is not chosen by its scores.
@@ -27,7 +29,7 @@ struct Contender {
 
 /// The scored models of a study.
 struct Results {
-  Results(Stage& stage, const std::vector<std::string>& models);
+  Results(Stage& stage, const Thresholds& events, const std::vector<std::string>& models);
 
   /// One score less another, on the same bootstrap draws. The interval also holds the uncertainty from the
   /// seeds.
@@ -39,8 +41,20 @@ struct Results {
 
   [[nodiscard]] Query at_headline(const std::string& metric, const std::string& variant = "calibrated",
                                   const std::string& reference = "") const {
-    return {metric, verify.headline, variant, reference};
+    return {metric, headline, variant, reference};
   }
+
+  /// The forecast that calls every pixel an event: its name in the scores, and in a sentence.
+  [[nodiscard]] std::string every_pixel() const {
+    return target.is_tbb() ? "every_pixel_cold" : "every_pixel_event";
+  }
+  [[nodiscard]] std::string every_pixel_label() const {
+    return target.is_tbb() ? "every pixel cold" : "every pixel an event";
+  }
+
+  /// "at or below 220 K"
+  [[nodiscard]] std::string event() const { return target.event(headline); }
+
   [[nodiscard]] const Contender& best() const { return contenders.front(); }
 
   /// The few whose curves are drawn.
@@ -50,6 +64,9 @@ struct Results {
 
   Layout layout;
   VerifySettings verify;
+  Target target;
+  std::vector<double> thresholds;
+  double headline = 0;
   Split split;
   Grid grid;
   std::vector<Contender> contenders;  ///< by calibrated CSI, the best first

@@ -10,13 +10,15 @@ Value value_in(const CsvRow& row) {
   return {number_in(row, "value"), {number_in(row, "ci_low"), number_in(row, "ci_high")}};
 }
 
-std::vector<Point> points_in(const std::vector<CsvRow>& rows, const Query& query,
-                             const std::string& stratum) {
-  const std::string threshold = csv_number(query.threshold_k);
+}  // namespace
+
+std::vector<Point> ScoreSheet::points_in(const std::string& file, const Query& query,
+                                         const std::string& stratum) const {
+  const std::string threshold = csv_number(query.threshold);
   std::vector<Point> points;
-  for (const CsvRow& row : rows) {
+  for (const CsvRow& row : table(file)) {
     if (row.at("metric") != query.metric || row.at("variant") != query.variant ||
-        row.at("reference") != query.reference || row.at("threshold_k") != threshold)
+        row.at("reference") != query.reference || row.at(threshold_column_) != threshold)
       continue;
     if (!stratum.empty() && row.at("stratum") != stratum) continue;
     const Value y = value_in(row);
@@ -26,19 +28,17 @@ std::vector<Point> points_in(const std::vector<CsvRow>& rows, const Query& query
   return points;
 }
 
-}  // namespace
-
 double number_in(const CsvRow& row, const std::string& column) {
   return parse_number(row.at(column)).value_or(kUndefined);
 }
 
-ScoreSheet::ScoreSheet(std::string name, fs::path folder)
-    : name_(std::move(name)), folder_(std::move(folder)) {
+ScoreSheet::ScoreSheet(std::string name, fs::path folder, const Target& target)
+    : name_(std::move(name)), folder_(std::move(folder)), threshold_column_(target.column("threshold")) {
   for (const char* file : {"scores.csv", "references.csv"}) {
-    for (CsvRow& row : read_csv(folder_ / file, {"variant", "cohort", "aggregate", "threshold_k", "metric",
-                                                 "value", "ci_low", "ci_high"})) {
+    for (CsvRow& row : read_csv(folder_ / file, {"variant", "cohort", "aggregate", threshold_column_,
+                                                 "metric", "value", "ci_low", "ci_high"})) {
       scores_[fmt::format("{},{},{},{},{},{}", row["reference"], row["variant"], row["cohort"],
-                          row["aggregate"], row["threshold_k"], row["metric"])] = value_in(row);
+                          row["aggregate"], row[threshold_column_], row["metric"])] = value_in(row);
     }
   }
   draws_ = read_csv_numbers(folder_ / "draws.csv");
@@ -47,7 +47,7 @@ ScoreSheet::ScoreSheet(std::string name, fs::path folder)
 Value ScoreSheet::score(const Query& query) const {
   const auto found =
       scores_.find(fmt::format("{},{},{},{},{},{}", query.reference, query.variant, query.cohort,
-                               query.aggregate, csv_number(query.threshold_k), query.metric));
+                               query.aggregate, csv_number(query.threshold), query.metric));
   return found == scores_.end() ? Value() : found->second;
 }
 
@@ -62,9 +62,7 @@ const std::vector<CsvRow>& ScoreSheet::table(const std::string& file) const {
   return tables_[file];
 }
 
-std::vector<Point> ScoreSheet::curve(const Query& query) const {
-  return points_in(table("curves.csv"), query, "");
-}
+std::vector<Point> ScoreSheet::curve(const Query& query) const { return points_in("curves.csv", query, ""); }
 
 std::vector<Point> ScoreSheet::against(const Query& query, const std::string& x_metric) const {
   Query other = query;
@@ -77,7 +75,7 @@ std::vector<Point> ScoreSheet::against(const Query& query, const std::string& x_
 }
 
 std::vector<Point> ScoreSheet::strata(const std::string& stratum, const Query& query) const {
-  return points_in(table("strata.csv"), query, stratum);
+  return points_in("strata.csv", query, stratum);
 }
 
 }  // namespace dart

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "common/arrays/target.h"
 #include "common/core/csv.h"
 #include "common/figures/chart.h"
 #include "common/scores/bootstrap.h"
@@ -13,7 +14,7 @@ namespace dart {
 /// Which score of a model.
 struct Query {
   std::string metric;
-  double threshold_k = kUndefined;
+  double threshold = kUndefined;
   std::string variant = "calibrated";
   std::string reference;  ///< empty for the model itself
   std::string cohort = "all";
@@ -31,7 +32,7 @@ struct Value {
 class ScoreSheet {
  public:
   ScoreSheet() = default;
-  ScoreSheet(std::string name, fs::path folder);
+  ScoreSheet(std::string name, fs::path folder, const Target& target);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] Value score(const Query& query) const;
@@ -46,8 +47,12 @@ class ScoreSheet {
   [[nodiscard]] const std::vector<CsvRow>& table(const std::string& file) const;
 
  private:
+  [[nodiscard]] std::vector<Point> points_in(const std::string& file, const Query& query,
+                                             const std::string& stratum) const;
+
   std::string name_;
   fs::path folder_;
+  std::string threshold_column_;
   std::map<std::string, Value> scores_;
   std::map<std::string, std::vector<double>> draws_;
   mutable std::map<std::string, std::vector<CsvRow>> tables_;

@@ -21,7 +21,7 @@ std::vector<fs::path> ensemble_inputs(const Results& results, Time time);
 /// Empty if there is no ensemble.
 std::string ensemble_verdict(const Results& results);
 
-/// Only on the paper's region, band and test period.
+/// Only on the paper's region, band and test period. `band` is 0 for observations of another kind.
 void add_published(const Results& results, int band, Document& document);
 
 void add_training(const Results& results, Document& document);

@@ -39,17 +39,18 @@ std::string numbered(const std::string& name, size_t index) {
 Table skill_table(const Results& results, Table heading, Group group) {
   std::ranges::sort(group);  // the order of the ranking
   std::vector<ScoreColumn> columns;
-  columns.reserve(results.verify.thresholds.size());
-  for (const double threshold_k : results.verify.thresholds)
+  columns.reserve(results.thresholds.size());
+  for (const double threshold : results.thresholds)
     columns.push_back(
-        {{fmt::format("CSI at {:g} K", threshold_k), fmt::format("csi_{:g}", threshold_k), 3, false, true},
-         {"csi", threshold_k}});
+        {{"CSI at " + results.target.amount(threshold), "csi_" + plain_digits(threshold), 3, false, true},
+         {"csi", threshold}});
   const auto raw = [](const char* metric) { return Query{metric, kUndefined, "raw"}; };
-  columns.insert(columns.end(), {{{"Raw CSI", "raw_csi", 3, false, true}, results.at_headline("csi", "raw")},
-                                 {{"Raw RMSE (K)", "raw_rmse", 2, false, true}, raw("rmse")},
-                                 {{"Correlation", "correlation"}, raw("correlation")},
-                                 {{"SSIM", "ssim"}, raw("ssim")},
-                                 {{"R²", "r2"}, raw("r2")}});
+  columns.insert(columns.end(),
+                 {{{"Raw CSI", "raw_csi", 3, false, true}, results.at_headline("csi", "raw")},
+                  {{with_units("Raw RMSE", results.target), "raw_rmse", kToScale, false, true}, raw("rmse")},
+                  {{"Correlation", "correlation"}, raw("correlation")},
+                  {{"SSIM", "ssim"}, raw("ssim")},
+                  {{"R²", "r2"}, raw("r2")}});
   heading.remark = "Pooled, and calibrated CSI unless it says raw. ± is the deviation across seeds.";
   Table table = score_table(std::move(heading), group, columns);
   table.columns.insert(table.columns.end(), {{"Seeds", "seeds", 0}, {"Parameters", "parameters", 0}});
@@ -113,30 +114,36 @@ void add_leave_one_out(const Results& results, const Group& group, size_t index,
       *std::ranges::max_element(by_inputs, {}, [](const auto& entry) { return entry.first.size(); });
   const Query csi = results.at_headline("csi");
   const Query raw_csi = results.at_headline("csi", "raw");
-  Table table{numbered("leave-one-out", index),
-              "Leaving one predictor out",
-              fmt::format("Against {}, with a calibrated CSI of {}. The raw change is the figure behind the "
-                          "paper's \"IVT paradox\"; it swings with the bias. "
-                          "Alone is the model on that predictor only, less calibrated climatology. One in "
-                          "twenty intervals misses zero by chance.",
-                          full->label, printed(full->score(csi).value)),
-              {{"Predictor", "predictor"},
-               {"Raw change (%)", "raw_change_percent", 0},
-               {"Calibrated change", "change", 3, true},
-               {"Alone", "alone", 3, true},
-               {"Finding", "finding"}}};
+  Table table{
+      numbered("leave-one-out", index),
+      "Leaving one predictor out",
+      fmt::format(
+          "Against {}, with a calibrated CSI of {}. The raw change{} swings with the bias. "
+          "Alone is the model on that predictor only, less calibrated climatology. One in "
+          "twenty intervals misses zero by chance.",
+          full->label, printed(full->score(csi).value),
+          results.target.is_tbb() ? R"(, which is the figure behind the paper's "IVT paradox",)" : ""),
+      {{"Predictor", "predictor"},
+       {"Raw change (%)", "raw_change_percent", 0},
+       {"Calibrated change", "change", 3, true},
+       {"Alone", "alone", 3, true},
+       {"Finding", "finding"}}};
   Chart chart{"Change in CSI without each predictor",
               {"Left out"},
               {"Calibrated CSI"},
               {{"", Trace::Style::kBars, 0}}};
-  for (const std::string& input : full->settings.inputs) {
+  for (const std::string& channel : full->settings.inputs) {
+    // `hour` and `season` are one predictor each, in two channels.
+    if (is_clock_channel(channel) && channel.ends_with("_cos")) continue;
+    const std::string input = is_clock_channel(channel) ? channel.substr(0, channel.find('_')) : channel;
+    const auto own = channels_of({input}) | std::ranges::to<Inputs>();
     Inputs rest = all;
-    rest.erase(input);
+    for (const std::string& part : own) rest.erase(part);
     if (!by_inputs.contains(rest)) continue;
     const Contender& without = *by_inputs.at(rest);
     const Value change = results.difference(without, *full, csi);
-    const Value alone = by_inputs.contains({input})
-                            ? results.difference(*by_inputs.at({input}), csi, *full,
+    const Value alone = by_inputs.contains(own)
+                            ? results.difference(*by_inputs.at(own), csi, *full,
                                                  results.at_headline("csi", "calibrated", "climatology"))
                             : Value();
     const double raw_full = full->score(raw_csi).value;

@@ -40,21 +40,21 @@ double least_margin(const Results& results, const Query& reference) {
 }
 
 std::string against_no_skill(const Results& results) {
-  const Query all_cold = results.at_headline("csi", "raw", "every_pixel_cold");
+  const Query everywhere = results.at_headline("csi", "raw", results.every_pixel());
   const Query climatology = results.at_headline("csi", "calibrated", "climatology");
   const Contender& best = results.best();
   const double margin = best.score(results.at_headline("csi")).value -
-                        std::fmax(best.score(all_cold).value, best.score(climatology).value);
-  const std::string text =
-      fmt::format("With no skill, calling every pixel cold scores {} and calibrated climatology {}. ",
-                  printed(best.score(all_cold).value), printed(best.score(climatology).value));
+                        std::fmax(best.score(everywhere).value, best.score(climatology).value);
+  const std::string text = fmt::format("With no skill, calling {} scores {} and calibrated climatology {}. ",
+                                       results.every_pixel_label(), printed(best.score(everywhere).value),
+                                       printed(best.score(climatology).value));
   if (margin <= 0) return text + "It does not beat that: the model shows no skill.";
-  const double over_all_cold = least_margin(results, all_cold);
+  const double over_everywhere = least_margin(results, everywhere);
   const double over_climatology = least_margin(results, climatology);
-  if (std::isunordered(over_all_cold, over_climatology))
+  if (std::isunordered(over_everywhere, over_climatology))
     return text + fmt::format("It is {} above that, but whether this is skill or chance cannot be told.",
                               printed(margin));
-  const double least = std::min(over_all_cold, over_climatology);
+  const double least = std::min(over_everywhere, over_climatology);
   if (least <= 0)
     return text +
            fmt::format("It is {} above that, which is within noise: skill is not shown.", printed(margin));
@@ -80,20 +80,19 @@ std::string on_intervals(const Results& results) {
 
 std::vector<std::string> verdict(const Results& results) {
   const Contender& best = results.best();
-  const double all_cold = best.score(results.at_headline("csi", "raw", "every_pixel_cold")).value;
-  if (std::isnan(all_cold)) return {"CSI was not among the metrics that were computed."};
-  if (all_cold == 0)
-    return {fmt::format("No test pixel is at or below {:g} K, so skill there cannot be judged.",
-                        results.verify.headline)};
+  const double everywhere = best.score(results.at_headline("csi", "raw", results.every_pixel())).value;
+  if (std::isnan(everywhere)) return {"CSI was not among the metrics that were computed."};
+  if (everywhere == 0)
+    return {fmt::format("No test pixel is {}, so skill there cannot be judged.", results.event())};
 
   const Value csi = best.score(results.at_headline("csi"));
   const size_t count = results.contenders.size();
   std::vector<std::string> sentences{
-      fmt::format("{} a calibrated CSI of {}{} for cloud at or below {:g} K{}.",
+      fmt::format("{} a calibrated CSI of {}{} for {} {}{}.",
                   count > 1 ? fmt::format("The best of {} models is {}, with", count, best.label)
                             : best.label + " scores",
                   printed(csi.value), std::isnan(csi.interval.low) ? "" : " (" + printed(csi.interval) + ")",
-                  results.verify.headline,
+                  results.target.is_tbb() ? "cloud" : results.target.long_name(), results.event(),
                   best.seeds.size() > 1 ? fmt::format(", as the mean of {} seeds", best.seeds.size()) : "")};
   if (count > 1) sentences.push_back(against_runner_up(results));
   sentences.insert(sentences.end(),
