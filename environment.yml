@@ -16,6 +16,7 @@ dependencies:
   - bzip2=1.0
   - libdeflate=1
   - libzip=1
+  - libpng=1.6
   - fmt=12
   - libsvm=337
   - libxgboost=3.4.*=cpu*

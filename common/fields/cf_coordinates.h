@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "common/core/time.h"
+#include "common/fields/field.h"
 #include "common/netcdf/netcdf_file.h"
 
 // Which variables of a NetCDF file say where and when a data variable's maps are.
@@ -18,6 +18,10 @@ struct Coordinates {
   const NetcdfVariable* level = nullptr;
   const NetcdfVariable* member = nullptr;
   const NetcdfVariable* expver = nullptr;
+  const NetcdfVariable* grid_mapping =
+      nullptr;  ///< with y and x, for a variable without latitude and longitude
+  const NetcdfVariable* y = nullptr;
+  const NetcdfVariable* x = nullptr;
 };
 
 Coordinates find_coordinates(const NetcdfFile& file, const NetcdfVariable& data);
@@ -27,6 +31,15 @@ std::vector<double> read_degrees(const NetcdfFile& file, const NetcdfVariable& v
 
 /// To the nearest minute; nothing for a fill value.
 std::vector<std::optional<Time>> read_times(const NetcdfFile& file, const NetcdfVariable& variable);
+
+/// The period of each time, from its bounds. Empty if it has none.
+std::vector<std::optional<Period>> read_periods(const NetcdfFile& file, const NetcdfVariable& time);
+
+/// For coordinates that have a grid mapping.
+ProjectedGrid read_projected_grid(const NetcdfFile& file, const Coordinates& coordinates);
+
+/// Whether it holds the bounds or the places of other variables' cells.
+bool is_auxiliary(const NetcdfFile& file, const NetcdfVariable& variable);
 
 std::vector<double> read_levels_hpa(const NetcdfFile& file, const NetcdfVariable& variable);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <regex>
 
 #include "common/core/error.h"
 
@@ -77,6 +78,57 @@ Cut cut_out(const std::vector<double>& latitudes, const std::vector<double>& lon
   take_span(rows, box.south, box.north, cut.grid.latitudes, cut.rows);
   take_span(columns, box.west, box.east, cut.grid.longitudes, cut.columns);
   return cut;
+}
+
+Array read_cut(const Cut& cut, bool transposed,
+               const std::function<std::vector<float>(size_t, size_t, size_t, size_t)>& read_block) {
+  const auto [top, bottom] = std::ranges::minmax(cut.rows);
+  const std::vector<size_t>& columns = cut.columns;
+  const size_t height = bottom - top + 1;
+  Array map;
+  // One block for each run of neighbouring columns: a cut across the source's seam has two.
+  for (size_t first = 0, end = 1; first < columns.size(); first = end++) {
+    while (end < columns.size() &&
+           (columns[end] == columns[end - 1] + 1 || columns[end] + 1 == columns[end - 1]))
+      ++end;
+    const size_t left = std::min(columns[first], columns[end - 1]);
+    const std::vector<float> block = read_block(top, left, height, end - first);
+    if (first == 0) map = Array(cut.grid.shape());  // once the reader has checked the size
+    const size_t row_step = transposed ? 1 : end - first;
+    const size_t column_step = transposed ? height : 1;
+    for (size_t row = 0; row < cut.rows.size(); ++row) {
+      for (size_t column = first; column < end; ++column) {
+        map.values[row * columns.size() + column] =
+            block[(cut.rows[row] - top) * row_step + (columns[column] - left) * column_step];
+      }
+    }
+  }
+  return map;
+}
+
+std::optional<ParsedTime> time_in_name(const std::string& name) {
+  static const std::regex kDate(R"(((?:19|20)\d\d)([-._]?)(\d\d)\2(\d\d))");
+  // An hour alone must end its word: "_24h" and ".05deg" are no clocks.
+  static const std::regex kClock(
+      R"((\d\d)(\d\d)|(?:[-_T. ]|-S)(\d\d)[-:_.h]?(\d\d)(?:\d\d)?(?!\d)|[-_T ]?(\d\d)(?:[-_.Zz]|$))");
+  for (size_t at = 0; at < name.size(); ++at) {
+    std::smatch date;
+    if ((at > 0 && std::isdigit(static_cast<unsigned char>(name[at - 1])) != 0) ||
+        !std::regex_search(name.begin() + at, name.end(), date, kDate,
+                           std::regex_constants::match_continuous))
+      continue;
+    Civil parts{std::stoi(date[1]), std::stoi(date[3]), std::stoi(date[4])};
+    const std::optional<Time> day = make_time(parts);
+    if (!day) continue;
+    if (std::smatch clock; std::regex_search(date[0].second, name.end(), clock, kClock,
+                                             std::regex_constants::match_continuous)) {
+      parts.hour = std::stoi(clock.str(1) + clock.str(3) + clock.str(5));
+      parts.minute = std::stoi("0" + clock.str(2) + clock.str(4));
+      if (const std::optional<Time> time = make_time(parts)) return ParsedTime{*time, true};
+    }
+    return ParsedTime{*day, false};
+  }
+  return std::nullopt;
 }
 
 std::string file_start(const fs::path& path) { return std::string(MappedFile(path).bytes().substr(0, 256)); }

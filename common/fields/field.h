@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,6 +21,32 @@ struct Cut {
   std::vector<size_t> rows;  ///< the source's index of each
   std::vector<size_t> columns;
   Box source_bounds;
+
+  /// Only for a source in a map projection, whose `grid` counts cells: takes a map to the grid it was cut
+  /// for.
+  std::function<Array(const Array&)> reproject;
+};
+
+/// The map of a cut, from blocks of the source. `read_block` gets the first row and column and the count of
+/// each, and gives the values row after row, or column after column if `transposed`.
+Array read_cut(const Cut& cut, bool transposed,
+               const std::function<std::vector<float>(size_t, size_t, size_t, size_t)>& read_block);
+
+/// Evenly spaced cells in a map projection.
+struct ProjectedGrid {
+  std::string crs;                                  ///< as WKT, a PROJ string or an EPSG code
+  std::map<std::string, std::string> grid_mapping;  ///< CF's attributes, if there is no `crs`
+  std::string units;                                ///< of x and y; empty for the projection's own
+  size_t rows = 0;
+  size_t columns = 0;
+
+  /// A cell's centre is at x = [0] + [1] column + [2] row, and y = [3] + [4] column + [5] row.
+  std::array<double, 6> affine{};
+
+  /// GRIB gives the first cell's longitude and latitude in place of [0] and [3].
+  std::optional<std::array<double, 2>> first_cell;
+
+  auto operator<=>(const ProjectedGrid&) const = default;
 };
 
 /// Takes axes in either direction and any longitude convention. Where the source does not reach the box,
@@ -35,6 +63,15 @@ struct FieldSource {
   std::string units;
   std::string comment;  ///< the file's remark on its data
   std::shared_ptr<const Cut> cut;
+  std::string group;  ///< of NetCDF-4 or HDF5, like "Grid/"
+};
+
+/// The interval that a total or a mean covers.
+struct Period {
+  Time start;
+  Time end;
+
+  [[nodiscard]] std::chrono::seconds length() const { return end - start; }
 };
 
 struct FieldKey {
@@ -43,6 +80,7 @@ struct FieldKey {
   std::optional<Time> run;
   std::optional<int> member;
   bool preliminary = false;  ///< ERA5T
+  std::optional<Period> period;
 };
 
 struct Field {
@@ -56,6 +94,9 @@ struct FieldFilter {
   Box box;
   std::function<bool(const FieldSource&)> variable;
   std::function<bool(const FieldSource&, const FieldKey&)> map;
+
+  /// Cuts a source that is in a map projection. Without it such a source is refused.
+  std::function<std::shared_ptr<const Cut>(const ProjectedGrid&, const std::string& origin)> project;
 };
 
 /// A file to scan. `path` differs from `file` for a copy in a temporary folder, which `keep` holds.
@@ -73,6 +114,10 @@ std::vector<Field> scan_netcdf(const FieldFile& file, const FieldFilter& filter)
 
 /// The first bytes of a file, by which its format is told.
 std::string file_start(const fs::path& path);
+
+/// The first date in a name, year first, with the clock that follows it: 2018.09.09, 20190610-000000 or
+/// 20191229-S210000. Seconds are dropped.
+std::optional<ParsedTime> time_in_name(const std::string& name);
 
 bool is_all_missing(std::span<const float> values);
 

@@ -31,6 +31,16 @@ NewVariable time_variable(std::span<const int32_t> minutes, std::vector<std::str
       {{"standard_name", "time"}, {"units", "minutes since 1970-01-01 00:00:00"}, {"calendar", "standard"}}};
 }
 
+NewVariable variable_of(const Predictor& predictor, const std::vector<std::string>& dimensions) {
+  return {predictor.name,
+          dimensions,
+          std::span<const float>(predictor.values.values),
+          {{"long_name", predictor.long_name},
+           {"units", predictor.units},
+           {"_FillValue", kMissing},
+           {"static", predictor.is_static ? "true" : ""}}};
+}
+
 Grid grid_of(const NetcdfFile& file) {
   if (file.attributes().number("format_version", 0) > kFormatVersion) {
     throw InputError("{} was written by a later release; upgrade to read it", file.origin());
@@ -46,10 +56,26 @@ std::vector<Time> times_of(const NetcdfFile& file) {
 
 }  // namespace
 
-double Scene::missing_share() const {
-  const auto missing = std::ranges::count_if(kelvin.values, [](float value) { return std::isnan(value); });
-  return static_cast<double>(missing) / static_cast<double>(kelvin.values.size());
+size_t Scene::missing_pixels() const {
+  return std::ranges::count_if(map.values, [](float value) { return std::isnan(value); });
 }
+
+double Scene::missing_share(size_t masked) const {
+  return dart::missing_share(missing_pixels(), masked, map.values.size());
+}
+
+double missing_share(size_t missing, size_t masked, size_t pixels) {
+  return missing == pixels ? 1 : static_cast<double>(missing - masked) / static_cast<double>(pixels - masked);
+}
+
+void MaskFinder::add(const Array& map) {
+  const std::scoped_lock lock(mutex_);
+  seen_.resize(std::max(seen_.size(), map.values.size()));
+  for (size_t pixel = 0; pixel < map.values.size(); ++pixel)
+    seen_[pixel] |= std::isnan(map.values[pixel]) ? 0 : 1;
+}
+
+size_t MaskFinder::masked() const { return std::ranges::count(seen_, 0); }
 
 std::string netcdf_bytes(const Era5Month& month) {
   std::vector<int32_t> minutes;
@@ -74,30 +100,39 @@ std::string netcdf_bytes(const Era5Month& month) {
         {"member", {"member"}, std::span<const int32_t>(numbers), {{"standard_name", "realization"}}});
   }
   for (const Predictor& predictor : month.predictors) {
-    file.variables.push_back({predictor.name,
-                              dimensions,
-                              std::span<const float>(predictor.values.values),
-                              {{"long_name", predictor.long_name},
-                               {"units", predictor.units},
-                               {"_FillValue", kMissing},
-                               {"coordinates", "expver"}}});
+    file.variables.push_back(variable_of(predictor, dimensions));
+    file.variables.back().attributes.push_back({"coordinates", "expver"});
   }
+  return file.classic_bytes();
+}
+
+std::string netcdf_bytes(const StaticFields& fields) {
+  NewNetcdf file = cf_file(fields.grid, "Static predictors on the target grid", "");
+  for (const Predictor& predictor : fields.predictors)
+    file.variables.push_back(variable_of(predictor, {"latitude", "longitude"}));
   return file.classic_bytes();
 }
 
 std::string netcdf_bytes(const Scene& scene) {
   const std::vector<int32_t> minutes{minutes_of(scene.time)};
-  NewNetcdf file = cf_file(scene.grid, "Brightness temperature at the nearest pixel", scene.comment);
-  file.attributes.push_back({"band", scene.band});
+  const Target& quantity = scene.quantity;
+  const bool of_band = scene.band != 0;
+  NewNetcdf file = cf_file(
+      scene.grid, of_band ? "Brightness temperature at the nearest pixel" : "Observations on the target grid",
+      scene.comment);
+  if (of_band) file.attributes.push_back({"band", scene.band});
+  if (scene.period_minutes > 0) file.attributes.push_back({"period_minutes", scene.period_minutes});
   file.attributes.push_back({"platform", scene.platform});
   file.variables.push_back(time_variable(minutes, {}));
-  file.variables.push_back({"tbb",
+  file.variables.push_back({quantity.name,
                             {"latitude", "longitude"},
-                            std::span<const float>(scene.kelvin.values),
-                            {{"standard_name", "toa_brightness_temperature"},
-                             {"units", "K"},
+                            std::span<const float>(scene.map.values),
+                            {{"standard_name", quantity.standard_name()},
+                             {"units", quantity.units},
                              {"_FillValue", kMissing},
-                             {"coordinates", "time"}}});
+                             {"coordinates", "time"},
+                             {"long_name", of_band ? "" : quantity.long_name()},
+                             {"quantity", of_band ? "" : Json(quantity).dump()}}});
   return file.classic_bytes();
 }
 
@@ -109,8 +144,11 @@ Era5Month read_era5_outline(const fs::path& path) {
   }
   for (const NetcdfVariable& variable : file.variables()) {
     if (variable.shape.size() != 3) continue;
-    month.predictors.push_back(
-        {variable.name, variable.attributes.text("units"), variable.attributes.text("long_name"), {}});
+    month.predictors.push_back({variable.name,
+                                variable.attributes.text("units"),
+                                variable.attributes.text("long_name"),
+                                {},
+                                variable.attributes.text("static") == "true"});
   }
   return month;
 }
@@ -133,6 +171,16 @@ Array read_era5_step(const fs::path& path, const std::vector<std::string>& names
   return stack;
 }
 
+Array read_static_fields(const fs::path& path, const std::vector<std::string>& names, const Grid& grid) {
+  const NetcdfFile file(path);
+  if (grid_of(file) != grid) throw InputError("{} is not on the region's grid; rerun dart-era5", path);
+  Array stack({names.size(), grid.latitudes.size(), grid.longitudes.size()});
+  for (size_t map = 0; map < names.size(); ++map)
+    std::ranges::copy(file.read<float>(file.variable(names[map]), {0, 0}, grid.shape()),
+                      stack.plane(map).begin());
+  return stack;
+}
+
 Scene read_scene(const fs::path& path) {
   const NetcdfFile file(path);
   const Attributes& attributes = file.attributes();
@@ -142,8 +190,11 @@ Scene read_scene(const fs::path& path) {
               attributes.text("platform"),
               attributes.text("comment"),
               {}};
-  scene.kelvin.shape = scene.grid.shape();
-  scene.kelvin.values = file.read<float>(file.variable("tbb"), {0, 0}, scene.kelvin.shape);
+  if (const std::string stated = file.variables().back().attributes.text("quantity"); !stated.empty())
+    scene.quantity = Json::parse(stated);
+  scene.period_minutes = static_cast<int>(attributes.number("period_minutes", 0));
+  scene.map.shape = scene.grid.shape();
+  scene.map.values = file.read<float>(file.variable(scene.quantity.name), {0, 0}, scene.map.shape);
   return scene;
 }
 

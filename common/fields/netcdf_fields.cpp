@@ -51,30 +51,12 @@ struct MapReader {
 
   [[nodiscard]] Array read(Shape start) const {
     const auto netcdf = open_netcdf(file.path, file.origin);
-    const auto [top, bottom] = std::ranges::minmax(cut->rows);
-    const std::vector<size_t>& columns = cut->columns;
-    Array map(cut->grid.shape());
     Shape count(start.size(), 1);
-    start[row_axis] = top;
-    count[row_axis] = bottom - top + 1;
-    // One block for each run of neighbouring columns: a cut across the source's seam has two.
-    for (size_t first = 0, end = 1; first < columns.size(); first = end++) {
-      while (end < columns.size() &&
-             (columns[end] == columns[end - 1] + 1 || columns[end] + 1 == columns[end - 1]))
-        ++end;
-      start[column_axis] = std::min(columns[first], columns[end - 1]);
-      count[column_axis] = end - first;
-      const auto block = netcdf->read<float>(netcdf->variable(variable), start, count);
-      const size_t row_step = row_axis < column_axis ? count[column_axis] : 1;
-      const size_t column_step = row_axis < column_axis ? 1 : count[row_axis];
-      for (size_t row = 0; row < cut->rows.size(); ++row) {
-        for (size_t column = first; column < end; ++column) {
-          map.values[row * columns.size() + column] =
-              block[(cut->rows[row] - top) * row_step + (columns[column] - start[column_axis]) * column_step];
-        }
-      }
-    }
-    return map;
+    return read_cut(*cut, column_axis < row_axis, [&](size_t top, size_t left, size_t height, size_t width) {
+      std::tie(start[row_axis], start[column_axis]) = std::pair(top, left);
+      std::tie(count[row_axis], count[column_axis]) = std::pair(height, width);
+      return netcdf->read<float>(netcdf->variable(variable), start, count);
+    });
   }
 };
 
@@ -87,6 +69,8 @@ void list_maps(const NetcdfFile& netcdf, const NetcdfVariable& data, const Coord
   const auto as_numbers = [&](const NetcdfVariable& variable) { return netcdf.read_coordinate(variable); };
   const Labels<std::optional<Time>> times(coordinates.time, data, as_times);
   const Labels<std::optional<Time>> runs(coordinates.run, data, as_times);
+  const Labels<std::optional<Period>> periods(
+      coordinates.time, data, [&](const NetcdfVariable& variable) { return read_periods(netcdf, variable); });
   const Labels<double> levels(coordinates.level, data, as_levels);
   const Labels<double> members(coordinates.member, data, as_numbers);
   const Labels<double> versions(coordinates.expver, data, as_numbers);
@@ -117,7 +101,8 @@ void list_maps(const NetcdfFile& netcdf, const NetcdfVariable& data, const Coord
                  .time = times.at(index, std::nullopt),
                  .run = runs.at(index, std::nullopt),
                  .member = std::nullopt,
-                 .preliminary = versions.at(index, 1) == 5};
+                 .preliminary = versions.at(index, 1) == 5,
+                 .period = periods.at(index, std::nullopt)};
     if (const double member = members.at(index, -1); member >= 0 && member < 1e6)
       key.member = static_cast<int>(member);
     if (std::isnan(key.level_hpa) || (coordinates.time != nullptr && !key.time)) continue;
@@ -130,36 +115,42 @@ void list_maps(const NetcdfFile& netcdf, const NetcdfVariable& data, const Coord
 
 std::vector<Field> scan_netcdf(const FieldFile& file, const FieldFilter& filter) {
   const auto netcdf = open_netcdf(file.path, file.origin);
-  std::map<std::pair<int, int>, std::shared_ptr<const Cut>> cuts;
+  std::map<std::array<const NetcdfVariable*, 3>, std::shared_ptr<const Cut>> cuts;
   std::vector<Field> fields;
   for (const NetcdfVariable& data : netcdf->variables()) {
-    if (data.shape.size() < 2) continue;
+    if (data.shape.size() < 2 || is_auxiliary(*netcdf, data)) continue;
     FieldSource source{file.file,
                        file.origin,
                        data.name,
                        data.attributes.text("standard_name"),
                        data.attributes.text("units"),
                        netcdf->attributes().text("comment"),
-                       nullptr};
+                       nullptr,
+                       data.group};
     if (!filter.variable(source)) continue;
     const Coordinates coordinates = find_coordinates(*netcdf, data);
-    if (coordinates.latitude == nullptr) {
-      throw InputError("{}: '{}' has no latitude and longitude axes; regrid it to a latitude-longitude grid",
-                       file.origin, data.name);
+    const bool is_projected = coordinates.grid_mapping != nullptr && filter.project;
+    if (coordinates.latitude == nullptr && !is_projected) {
+      throw InputError(
+          "{}: '{}' has no latitude and longitude axes{}; regrid it to a latitude-longitude grid",
+          file.origin, data.name, filter.project ? ", nor x and y axes with a grid mapping" : "");
     }
-    auto& cut = cuts[{coordinates.latitude->id, coordinates.longitude->id}];
+    const NetcdfVariable* rows = is_projected ? coordinates.y : coordinates.latitude;
+    const NetcdfVariable* columns = is_projected ? coordinates.x : coordinates.longitude;
+    auto& cut = cuts[{rows, columns, coordinates.grid_mapping}];
     if (!cut) {
-      cut = std::make_shared<const Cut>(cut_out(read_degrees(*netcdf, *coordinates.latitude),
-                                                read_degrees(*netcdf, *coordinates.longitude), filter.box,
-                                                file.origin));
+      cut =
+          is_projected
+              ? filter.project(read_projected_grid(*netcdf, coordinates), file.origin)
+              : std::make_shared<const Cut>(cut_out(
+                    read_degrees(*netcdf, *rows), read_degrees(*netcdf, *columns), filter.box, file.origin));
     }
     source.cut = cut;
     const auto axis_of = [&](const NetcdfVariable* coordinate) {
       return static_cast<size_t>(std::ranges::find(data.dimensions, coordinate->dimensions[0]) -
                                  data.dimensions.begin());
     };
-    const MapReader reader{file, data.name, axis_of(coordinates.latitude), axis_of(coordinates.longitude),
-                           cut};
+    const MapReader reader{file, data.path(), axis_of(rows), axis_of(columns), cut};
     list_maps(*netcdf, data, coordinates, std::make_shared<const FieldSource>(std::move(source)),
               std::make_shared<const MapReader>(reader), filter, fields);
   }

@@ -53,6 +53,10 @@ constexpr auto kQuantities = std::to_array<Quantity>({
     {"blh", false, "boundary_layer_height", "m", -10, 2e4, "var159"},
     {"tp", false, "total_precipitation", "m", -0.001F, 20, "var228"},
     {"cp", false, "convective_precipitation", "m", -0.001F, 20, "var143"},
+    {"orography", false, "geopotential", "m", -12'000, 9000,
+     "orog oro elevation elev dem topo topography altitude hsurf surface_altitude surface_geopotential"},
+    {"lsm", false, "land_sea_mask", "1", -0.01F, 1.01F,
+     "land_mask landmask land sftlf fr_land land_area_fraction land_binary_mask var172"},
 });
 
 const Quantity* find_by_any_name(const std::string& name) {

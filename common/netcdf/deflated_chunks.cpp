@@ -65,7 +65,7 @@ std::unique_ptr<DeflatedChunks> DeflatedChunks::open(const fs::path& path, const
   chunks->origin_ = origin;
   chunks->serial_ = ++opened;
   chunks->file_ = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
-  chunks->dataset_ = H5Dopen2(chunks->file_, variable.name.c_str(), H5P_DEFAULT);
+  chunks->dataset_ = H5Dopen2(chunks->file_, variable.path().c_str(), H5P_DEFAULT);
   if (chunks->dataset_ < 0) return nullptr;
 
   const hid_t type = H5Dget_type(chunks->dataset_);

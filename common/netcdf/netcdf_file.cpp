@@ -18,6 +18,7 @@ namespace {
 constexpr double kMostValuesInOneRead = 2e8;
 constexpr double kLongestCoordinate = 2e7;
 constexpr size_t kLongestAttribute = 10'000'000;
+constexpr int kDeepestGroup = 32;
 
 using Name = std::array<char, NC_MAX_NAME + 1>;
 
@@ -91,7 +92,8 @@ NetcdfFile::NetcdfFile(const fs::path& path, const std::string& origin)
   size_t buffer_bytes = 1 << 15;  // for a classic file; the default costs two system calls for each 8 kB
   check(nc__open(path_.c_str(), NC_NOWRITE, &buffer_bytes, &id_));
   try {
-    describe();
+    attributes_ = read_attributes(id_, NC_GLOBAL);
+    describe(id_, "");
     check_classic_length();
   } catch (...) {
     nc_close(id_);
@@ -112,53 +114,64 @@ void NetcdfFile::check(int status) const {
   }
 }
 
-Attributes NetcdfFile::read_attributes(int variable_id) const {
+Attributes NetcdfFile::read_attributes(int group_id, int variable_id) const {
   Attributes attributes;
   int count = 0;
-  check(nc_inq_varnatts(id_, variable_id, &count));
+  check(nc_inq_varnatts(group_id, variable_id, &count));
   for (int index = 0; index < count; ++index) {
     Name name{};
     nc_type type = NC_NAT;
     size_t length = 0;
-    check(nc_inq_attname(id_, variable_id, index, name.data()));
-    check(nc_inq_att(id_, variable_id, name.data(), &type, &length));
+    check(nc_inq_attname(group_id, variable_id, index, name.data()));
+    check(nc_inq_att(group_id, variable_id, name.data(), &type, &length));
     if (length == 0 || length > kLongestAttribute) continue;
     if (type == NC_CHAR) {
       std::string text(length, '\0');
-      check(nc_get_att_text(id_, variable_id, name.data(), text.data()));
+      check(nc_get_att_text(group_id, variable_id, name.data(), text.data()));
       attributes.texts[name.data()] = trim(text);
     } else if (type == NC_STRING) {
       std::vector<char*> texts(length);
-      check(nc_get_att_string(id_, variable_id, name.data(), texts.data()));
+      check(nc_get_att_string(group_id, variable_id, name.data(), texts.data()));
       if (texts[0] != nullptr) attributes.texts[name.data()] = trim(texts[0]);
       nc_free_string(length, texts.data());
     } else if (type < NC_STRING) {
       auto& values = attributes.numbers[name.data()];
       values.resize(length);
-      check(nc_get_att_double(id_, variable_id, name.data(), values.data()));
+      check(nc_get_att_double(group_id, variable_id, name.data(), values.data()));
     }
   }
   return attributes;
 }
 
-void NetcdfFile::describe() {
-  attributes_ = read_attributes(NC_GLOBAL);
+void NetcdfFile::describe(int group_id, const std::string& group) {
+  if (std::ranges::count(group, '/') > kDeepestGroup)
+    throw InputError("{}: its groups nest deeper than the limit of {}", origin_, kDeepestGroup);
   int count = 0;
-  check(nc_inq_nvars(id_, &count));
+  check(nc_inq_nvars(group_id, &count));
   for (int id = 0; id < count; ++id) {
     NetcdfVariable& variable = variables_.emplace_back();
     Name name{};
     int rank = 0;
-    check(nc_inq_var(id_, id, name.data(), &variable.type, &rank, nullptr, nullptr));
+    check(nc_inq_var(group_id, id, name.data(), &variable.type, &rank, nullptr, nullptr));
     variable.id = id;
     variable.name = name.data();
-    variable.attributes = read_attributes(id);
+    variable.attributes = read_attributes(group_id, id);
+    variable.group = group;
+    variable.group_id = group_id;
     std::vector<int> dimensions(rank);
-    check(nc_inq_vardimid(id_, id, dimensions.data()));
+    check(nc_inq_vardimid(group_id, id, dimensions.data()));
     for (const int dimension : dimensions) {
-      check(nc_inq_dim(id_, dimension, name.data(), &variable.shape.emplace_back()));
+      check(nc_inq_dim(group_id, dimension, name.data(), &variable.shape.emplace_back()));
       variable.dimensions.emplace_back(name.data());
     }
+  }
+  check(nc_inq_grps(group_id, &count, nullptr));
+  std::vector<int> children(count);
+  check(nc_inq_grps(group_id, nullptr, children.data()));
+  for (const int child : children) {
+    Name name{};
+    check(nc_inq_grpname(child, name.data()));
+    describe(child, group + name.data() + "/");
   }
 }
 
@@ -202,7 +215,8 @@ void NetcdfFile::check_classic_length() const {
 }
 
 const NetcdfVariable* NetcdfFile::find(std::string_view name) const {
-  const auto found = std::ranges::find(variables_, name, &NetcdfVariable::name);
+  auto found = std::ranges::find(variables_, name, &NetcdfVariable::path);
+  if (found == variables_.end()) found = std::ranges::find(variables_, name, &NetcdfVariable::name);
   return found == variables_.end() ? nullptr : &*found;
 }
 
@@ -213,10 +227,11 @@ const NetcdfVariable& NetcdfFile::variable(std::string_view name) const {
 
 const DeflatedChunks* NetcdfFile::chunks_of(const NetcdfVariable& variable) const {
   const auto lock = lock_netcdf();
-  const auto [entry, is_new] = chunks_.try_emplace(variable.id);
+  const auto [entry, is_new] = chunks_.try_emplace({variable.group_id, variable.id});
   int deflated = 0;
   if (is_new && variable.shape.size() >= 2 &&
-      nc_inq_var_deflate(id_, variable.id, nullptr, &deflated, nullptr) == NC_NOERR && deflated != 0) {
+      nc_inq_var_deflate(variable.group_id, variable.id, nullptr, &deflated, nullptr) == NC_NOERR &&
+      deflated != 0) {
     entry->second = DeflatedChunks::open(path_, variable, origin_);
   }
   return entry->second.get();
@@ -240,7 +255,7 @@ std::vector<T> NetcdfFile::read(const NetcdfVariable& variable, const Shape& sta
       std::vector<float> values(element_count(count));
       {
         const auto lock = lock_netcdf();
-        check(nc_get_vara_float(id_, variable.id, start.data(), count.data(), values.data()));
+        check(nc_get_vara_float(variable.group_id, variable.id, start.data(), count.data(), values.data()));
       }
       packing.unpack(values);
       return values;
@@ -249,7 +264,7 @@ std::vector<T> NetcdfFile::read(const NetcdfVariable& variable, const Shape& sta
   std::vector<double> stored(element_count(count));
   if (!stored.empty() && (chunks == nullptr || !chunks->read(start, count, stored))) {
     const auto lock = lock_netcdf();
-    check(nc_get_vara_double(id_, variable.id, start.data(), count.data(), stored.data()));
+    check(nc_get_vara_double(variable.group_id, variable.id, start.data(), count.data(), stored.data()));
   }
   packing.unpack(stored);
   return {stored.begin(), stored.end()};
@@ -272,12 +287,12 @@ std::vector<double> NetcdfFile::read_coordinate(const NetcdfVariable& variable) 
   const auto add = [&](std::string_view text) { values.push_back(parse_number(text).value_or(kUndefined)); };
   if (variable.type == NC_STRING) {
     std::vector<char*> texts(count);
-    check(nc_get_var_string(id_, variable.id, texts.data()));
+    check(nc_get_var_string(variable.group_id, variable.id, texts.data()));
     for (const char* text : texts) add(text != nullptr ? text : "");
     nc_free_string(count, texts.data());
   } else {
     std::string letters(count, '\0');
-    check(nc_get_var_text(id_, variable.id, letters.data()));
+    check(nc_get_var_text(variable.group_id, variable.id, letters.data()));
     const size_t width = variable.shape.empty() ? 1 : variable.shape.back();
     for (size_t at = 0; at < count; at += width) add(std::string_view(letters).substr(at, width));
   }

@@ -29,6 +29,10 @@ struct NetcdfVariable {
   std::vector<std::string> dimensions;
   Shape shape;
   Attributes attributes;
+  std::string group;  ///< like "Grid/"; empty at the root
+  int group_id = 0;
+
+  [[nodiscard]] std::string path() const { return group + name; }
 };
 
 /// Whether the first bytes are those of NetCDF, classic or HDF5.
@@ -51,6 +55,8 @@ class NetcdfFile {
   [[nodiscard]] const std::string& origin() const { return origin_; }
   [[nodiscard]] const Attributes& attributes() const { return attributes_; }
   [[nodiscard]] const std::vector<NetcdfVariable>& variables() const { return variables_; }
+
+  /// By its path, or else by its name in any group.
   [[nodiscard]] const NetcdfVariable* find(std::string_view name) const;
   [[nodiscard]] const NetcdfVariable& variable(std::string_view name) const;
 
@@ -64,8 +70,8 @@ class NetcdfFile {
 
  private:
   void check(int status) const;
-  void describe();
-  [[nodiscard]] Attributes read_attributes(int variable_id) const;
+  void describe(int group_id, const std::string& group);
+  [[nodiscard]] Attributes read_attributes(int group_id, int variable_id) const;
   void check_classic_length() const;
   [[nodiscard]] const DeflatedChunks* chunks_of(const NetcdfVariable& variable) const;
 
@@ -74,7 +80,7 @@ class NetcdfFile {
   int id_ = -1;
   Attributes attributes_;
   std::vector<NetcdfVariable> variables_;
-  mutable std::map<int, std::unique_ptr<DeflatedChunks>> chunks_;
+  mutable std::map<std::pair<int, int>, std::unique_ptr<DeflatedChunks>> chunks_;
 };
 
 /// The file, kept open among the last few that were asked for.

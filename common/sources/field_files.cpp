@@ -1,8 +1,10 @@
 #include "common/sources/field_files.h"
 
+#include <libdeflate.h>
 #include <zip.h>
 
 #include <array>
+#include <cstring>
 #include <fstream>
 
 #include "common/core/error.h"
@@ -15,12 +17,14 @@ namespace {
 
 constexpr zip_int64_t kMostMembers = 10'000;
 constexpr double kMostUnpackedBytes = 100e9;
-constexpr double kMostExpansion = 500;  // real fields shrink a few times
+constexpr size_t kMostGunzippedBytes = 2'000'000'000;  // held in memory
+constexpr double kMostExpansion = 500;                 // real fields shrink a few times
 
 using Zip = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
 bool has_data_name(const fs::path& file) {
-  constexpr std::array kEndings{".grib", ".grib1", ".grib2", ".grb", ".grb2", ".zip"};
+  constexpr std::array kEndings{".grib", ".grib1", ".grib2", ".grb", ".grb2",
+                                ".zip",  ".hdf5",  ".HDF5",  ".h5"};
   return has_netcdf_name(file) || std::ranges::count(kEndings, file.extension().string()) > 0;
 }
 
@@ -39,7 +43,7 @@ void unpack_member(const Zip& zip, const zip_stat_t& member, const FieldFile& in
   if (!out.flush()) throw Error("cannot unpack {} into {}; is the disk full?", into.origin, into.path);
 }
 
-std::vector<FieldFile> unpack(const fs::path& file, const fs::path& scratch) {
+std::vector<FieldFile> unzip(const fs::path& file, const fs::path& scratch) {
   const Zip zip{zip_open(file.c_str(), ZIP_RDONLY, nullptr), zip_discard};
   if (!zip) throw InputError("{} is a zip that is cut short or corrupt; download it again", file);
   const zip_int64_t count = zip_get_num_entries(zip.get(), 0);
@@ -73,14 +77,40 @@ std::vector<FieldFile> unpack(const fs::path& file, const fs::path& scratch) {
   return files;
 }
 
-std::vector<Field> scan_unpacked(const FieldFile& file, const FieldFilter& filter) {
-  const std::string_view format = format_of(file_start(file.path));
-  if (format == "nc") return scan_netcdf(file, filter);
-  if (format == "grib") return scan_grib(file, filter);
-  if (has_data_name(file.path)) {
-    throw InputError("{} is empty, or is not NetCDF, GRIB or zip; download it again", file.origin);
+FieldFile gunzip(const fs::path& file, const fs::path& scratch) {
+  const MappedFile mapped(file);
+  const auto folder = std::make_shared<const TemporaryFolder>(scratch);
+  const FieldFile plain{file, folder->path() / (file.extension() == ".gz" ? file.stem() : file.filename()),
+                        file, folder};
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater{
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor};
+  // The last four bytes give the size, unless the file has several members or is cut short.
+  uint32_t stated = 0;
+  std::memcpy(&stated, mapped.bytes().end() - sizeof stated, sizeof stated);
+  size_t room = std::clamp<size_t>(stated, 1 << 16, kMostGunzippedBytes);
+  FileWriter out(plain.path);
+  size_t total = 0;
+  for (std::string_view rest = mapped.bytes(); rest.find_first_not_of('\0') != std::string_view::npos;) {
+    const auto buffer = std::make_unique_for_overwrite<char[]>(room);
+    size_t used = 0;
+    size_t made = 0;
+    const libdeflate_result result = libdeflate_gzip_decompress_ex(inflater.get(), rest.data(), rest.size(),
+                                                                   buffer.get(), room, &used, &made);
+    if (result == LIBDEFLATE_SUCCESS) {
+      out.write({buffer.get(), made});
+      rest.remove_prefix(used);
+      total += made;
+    } else if (result != LIBDEFLATE_INSUFFICIENT_SPACE) {
+      throw InputError("{} is cut short or corrupt; download it again", file);
+    }
+    if (total > kMostGunzippedBytes || (result != LIBDEFLATE_SUCCESS && room == kMostGunzippedBytes)) {
+      throw InputError("{} unpacks to over the limit of {}; unpack it yourself", file,
+                       format_bytes(kMostGunzippedBytes));
+    }
+    if (result != LIBDEFLATE_SUCCESS) room = std::min(4 * room, kMostGunzippedBytes);
   }
-  return {};
+  out.finish();
+  return plain;
 }
 
 }  // namespace
@@ -95,10 +125,27 @@ std::string_view format_of(std::string_view start) {
   return is_grib ? "grib" : "";
 }
 
+std::vector<FieldFile> unpacked(const fs::path& file, const fs::path& scratch) {
+  const std::string start = file_start(file);
+  if (format_of(start) == "zip") return unzip(file, scratch);
+  const bool is_tar = file.extension() == ".tgz" || file.stem().extension() == ".tar";
+  if (start.starts_with("\x1f\x8b\x08") && start.size() > 4 && !is_tar) return {gunzip(file, scratch)};
+  return {FieldFile::at(file)};
+}
+
+std::vector<Field> scan_unpacked(const FieldFile& file, const FieldFilter& filter) {
+  const std::string_view format = format_of(file_start(file.path));
+  if (format == "nc") return scan_netcdf(file, filter);
+  if (format == "grib") return scan_grib(file, filter);
+  if (has_data_name(file.path)) {
+    throw InputError("{} is empty, or is not NetCDF, GRIB or zip; download it again", file.origin);
+  }
+  return {};
+}
+
 std::vector<Field> scan_fields(const fs::path& file, const FieldFilter& filter, const fs::path& scratch) {
-  if (format_of(file_start(file)) != "zip") return scan_unpacked(FieldFile::at(file), filter);
   std::vector<Field> fields;
-  for (const FieldFile& member : unpack(file, scratch))
+  for (const FieldFile& member : unpacked(file, scratch))
     std::ranges::move(scan_unpacked(member, filter), std::back_inserter(fields));
   return fields;
 }

@@ -10,8 +10,13 @@ namespace dart {
 /// "nc", "grib" or "zip", by a file's first bytes, since the CDS sends zips under any name. Empty for others.
 std::string_view format_of(std::string_view start);
 
-/// Lists the maps in a NetCDF or GRIB file, or in those in a zip, which is unpacked under `scratch`.
-/// Other files, such as notes and indexes, have none.
+/// The file itself, or the content of a zip or gzip, which is unpacked under `scratch`.
+std::vector<FieldFile> unpacked(const fs::path& file, const fs::path& scratch);
+
+/// Lists the maps in a NetCDF or GRIB file. Other files, such as notes and indexes, have none.
+std::vector<Field> scan_unpacked(const FieldFile& file, const FieldFilter& filter);
+
+/// Both in turn.
 std::vector<Field> scan_fields(const fs::path& file, const FieldFilter& filter, const fs::path& scratch);
 
 }  // namespace dart

@@ -70,12 +70,19 @@ void refuse_disagreement(const Reading& first, const Reading& second, const Term
 }  // namespace
 
 Wanted wanted_by(const std::vector<std::string>& names, const Box& region, double margin) {
-  Wanted wanted{.region = region,
-                .with_margin = region.widened(margin),
-                .names = names,
-                .scratch = fs::temp_directory_path()};
-  for (const std::string& name : names) wanted.predictors.push_back(term_of_predictor(name));
+  Wanted wanted{
+      .region = region, .with_margin = region.widened(margin), .scratch = fs::temp_directory_path()};
+  for (const std::string& name : names)
+    (is_clock_channel(name) ? wanted.clocks : wanted.names).push_back(name);
+  for (const std::string& name : wanted.names) wanted.predictors.push_back(term_of_predictor(name));
   return wanted;
+}
+
+void Wanted::drop(const std::string& name) {
+  const auto place = std::ranges::find(names, name);
+  if (place == names.end()) return;
+  predictors.erase(predictors.begin() + (place - names.begin()));
+  names.erase(place);
 }
 
 Wanted wanted_by(const Study& study, const Box& region) {
@@ -111,6 +118,8 @@ void FieldIndex::add_file(const Wanted& wanted, const fs::path& file, const std:
     });
   };
   const auto serves = [&](const FieldSource& source, const FieldKey& key) {
+    // The z of an orography file, beside z at a level.
+    if (!key.time && term_of(source, key.level_hpa) == Term{"z"}) return false;
     if (!key.time)
       throw InputError("{}: '{}' has no time coordinate; add one", source.origin, source.variable);
     if ((wanted.member && key.member && wanted.member != key.member) ||

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/fields/gridded_artifacts.h"
 #include "common/fields/quantities.h"
 #include "common/settings/study.h"
 
@@ -15,11 +16,16 @@ namespace dart {
 struct Wanted {
   Box region;
   Box with_margin;
-  std::vector<std::string> names;
-  std::vector<Term> predictors;  ///< one for each name
+  std::vector<std::string> names;  ///< of the predictors that come from weather fields
+  std::vector<Term> predictors;    ///< one for each name
   std::optional<int> member;
   std::optional<Time> run;
   fs::path scratch;
+  std::vector<std::string> clocks;  ///< those that come from the time
+  std::vector<Predictor> statics;   ///< those that never change, each with its map on the coarse grid
+
+  /// Takes a predictor off `names`.
+  void drop(const std::string& name);
 };
 
 Wanted wanted_by(const std::vector<std::string>& names, const Box& region, double margin);

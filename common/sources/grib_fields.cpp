@@ -11,6 +11,7 @@
 
 #include "common/core/error.h"
 #include "common/sources/ccsds.h"
+#include "common/sources/png_packing.h"
 
 namespace dart {
 namespace {
@@ -67,9 +68,12 @@ class Grib {
   /// The values at these points.
   [[nodiscard]] std::vector<double> values_at(const std::vector<size_t>& points, size_t count) const {
     std::vector<double> picked(points.size());
+    const std::string packing = text("packingType");
+    const bool is_png = packing == "grid_png";
     const long bits =
-        text("packingType") == "grid_ccsds" && integer("bitmapPresent") == 0 ? integer("bitsPerValue") : 0;
-    if (bits <= 8 || bits > 16 || points.empty() || std::cmp_not_equal(integer("numberOfValues"), count)) {
+        (is_png || packing == "grid_ccsds") && integer("bitmapPresent") == 0 ? integer("bitsPerValue") : 0;
+    if (!(is_png ? bits > 0 && bits % 8 == 0 : bits > 8 && bits <= 16) || points.empty() ||
+        std::cmp_not_equal(integer("numberOfValues"), count)) {
       const std::vector<double> all = values(count);
       std::ranges::transform(points, picked.begin(), [&](size_t point) { return all[point]; });
       return picked;
@@ -77,20 +81,25 @@ class Grib {
     const void* message = nullptr;
     size_t size = 0;
     check(codes_get_message(handle_.get(), &message, &size), "message");
-    const auto parameter = [&](const char* key) { return static_cast<unsigned>(integer(key)); };
-    const size_t last = std::ranges::max(points);
-    const std::vector<uint16_t> packed =
-        unpack_ccsds(std::string_view(static_cast<const char*>(message), size)
-                         .substr(std::min<size_t>(integer("offsetBeforeData"), size)),
-                     {parameter("bitsPerValue"), parameter("ccsdsBlockSize"), parameter("ccsdsRsi"),
-                      parameter("ccsdsFlags")},
-                     last + 1);
-    if (packed.size() <= last) throw InputError("{} is corrupt: a message cannot be unpacked", *origin_);
+    const std::string_view data = std::string_view(static_cast<const char*>(message), size)
+                                      .substr(std::min<size_t>(integer("offsetBeforeData"), size));
+    if (is_png) {
+      picked = unpack_png(data, points, *origin_);
+    } else {
+      const auto parameter = [&](const char* key) { return static_cast<unsigned>(integer(key)); };
+      const size_t last = std::ranges::max(points);
+      const std::vector<uint16_t> packed =
+          unpack_ccsds(data,
+                       {parameter("bitsPerValue"), parameter("ccsdsBlockSize"), parameter("ccsdsRsi"),
+                        parameter("ccsdsFlags")},
+                       last + 1);
+      if (packed.size() <= last) throw InputError("{} is corrupt: a message cannot be unpacked", *origin_);
+      std::ranges::transform(points, picked.begin(), [&](size_t point) { return packed[point]; });
+    }
     const double reference = number("referenceValue");
     const double binary = std::exp2(number("binaryScaleFactor"));
     const double decimal = std::pow(10, -number("decimalScaleFactor"));
-    std::ranges::transform(points, picked.begin(),
-                           [&](size_t point) { return (packed[point] * binary + reference) * decimal; });
+    for (double& value : picked) value = (value * binary + reference) * decimal;
     return picked;
   }
 
@@ -175,11 +184,50 @@ std::vector<double> even_axis(double first, double last, long count) {
   return axis;
 }
 
-GribGrid grid_of(const Grib& field, const FieldFile& file, const Box& box) {
-  if (field.text("gridType") != "regular_ll" || field.text("alternativeRowScanning") == "1") {
+/// The first and the last longitude, in the order of the scan.
+std::pair<double, double> longitude_span(const Grib& field) {
+  const double first = field.number("longitudeOfFirstGridPointInDegrees");
+  const double last = field.number("longitudeOfLastGridPointInDegrees");
+  const double eastwards = field.integer("iScansNegatively") == 0 ? 1 : -1;
+  return {first, field.integer("Ni") > 1 && (last - first) * eastwards <= 0 ? last + 360 * eastwards : last};
+}
+
+ProjectedGrid projected_grid(const Grib& field, size_t rows, size_t columns) {
+  ProjectedGrid grid{.rows = rows, .columns = columns};
+  const double latitude = field.number("latitudeOfFirstGridPointInDegrees");
+  if (field.text("gridType") == "rotated_ll") {
+    const auto [first, last] = longitude_span(field);
+    grid.grid_mapping = {
+        {"grid_mapping_name", "rotated_latitude_longitude"},
+        {"grid_north_pole_latitude", fmt::to_string(-field.number("latitudeOfSouthernPoleInDegrees"))},
+        {"grid_north_pole_longitude",
+         fmt::to_string(field.number("longitudeOfSouthernPoleInDegrees") - 180)}};
+    grid.affine = {
+        first, (last - first) / static_cast<double>(columns - 1),
+        0,     latitude,
+        0,     (field.number("latitudeOfLastGridPointInDegrees") - latitude) / static_cast<double>(rows - 1)};
+    return grid;
+  }
+  const auto step = [&](std::initializer_list<const char*> keys) {
+    const auto key = std::ranges::find_if(keys, [&](const char* name) { return field.has(name); });
+    return field.number(key == keys.end() ? *keys.begin() : *key);
+  };
+  grid.crs = field.text("projString");
+  grid.first_cell = {field.number("longitudeOfFirstGridPointInDegrees"), latitude};
+  grid.affine[1] = step({"DxInMetres", "DiInMetres"}) * (field.integer("iScansNegatively") == 0 ? 1 : -1);
+  grid.affine[5] = step({"DyInMetres", "DjInMetres"}) * (field.integer("jScansPositively") == 0 ? -1 : 1);
+  return grid;
+}
+
+GribGrid grid_of(const Grib& field, const FieldFile& file, const FieldFilter& filter) {
+  const std::string type = field.text("gridType");
+  const bool is_projected =
+      filter.project && (type == "lambert" || type == "polar_stereographic" || type == "mercator" ||
+                         (type == "rotated_ll" && field.number("angleOfRotationInDegrees") == 0));
+  if ((type != "regular_ll" && !is_projected) || field.text("alternativeRowScanning") == "1") {
     throw InputError(
         "{}: '{}' is on a {} grid; regrid it to a regular latitude-longitude one, as with cdo remapbil",
-        file.origin, field.text("cfVarName"), field.text("gridType"));
+        file.origin, field.text("cfVarName"), type);
   }
   const long columns = field.integer("Ni");
   const long rows = field.integer("Nj");
@@ -187,17 +235,44 @@ GribGrid grid_of(const Grib& field, const FieldFile& file, const Box& box) {
     throw InputError("{}: a grid of {} x {} is empty or over the limit of {} points", file.origin, rows,
                      columns, kMostPoints);
   }
-  const double first = field.number("longitudeOfFirstGridPointInDegrees");
-  double last = field.number("longitudeOfLastGridPointInDegrees");
-  const double eastwards = field.integer("iScansNegatively") == 0 ? 1 : -1;
-  if (columns > 1 && (last - first) * eastwards <= 0) last += 360 * eastwards;
-  const auto latitudes = even_axis(field.number("latitudeOfFirstGridPointInDegrees"),
-                                   field.number("latitudeOfLastGridPointInDegrees"), rows);
+  const auto cut = [&] {
+    if (is_projected) return filter.project(projected_grid(field, rows, columns), file.origin);
+    const auto [first, last] = longitude_span(field);
+    const auto latitudes = even_axis(field.number("latitudeOfFirstGridPointInDegrees"),
+                                     field.number("latitudeOfLastGridPointInDegrees"), rows);
+    return std::make_shared<const Cut>(
+        cut_out(latitudes, even_axis(first, last, columns), filter.box, file.origin));
+  };
   const bool by_column = field.integer("jPointsAreConsecutive") != 0;
-  return {file,
-          std::make_shared<const Cut>(cut_out(latitudes, even_axis(first, last, columns), box, file.origin)),
-          static_cast<size_t>(rows * columns), static_cast<size_t>(by_column ? 1 : columns),
+  return {file, cut(), static_cast<size_t>(rows * columns), static_cast<size_t>(by_column ? 1 : columns),
           static_cast<size_t>(by_column ? rows : 1)};
+}
+
+/// A parameter of NOAA's MRMS radar mosaic, whose table ecCodes lacks.
+struct MrmsProduct {
+  std::string name;
+  std::string units;
+  int hours = 0;  ///< of a total
+};
+
+std::optional<MrmsProduct> mrms_product(const Grib& field) {
+  if (!field.has("discipline") || field.integer("discipline") != 209) return std::nullopt;
+  const long category = field.integer("parameterCategory");
+  const long number = field.integer("parameterNumber");
+  constexpr std::array kHours{1, 3, 6, 12, 24, 48, 72};  // of each family of estimates
+  if (category == 6 && number == 1) return MrmsProduct{"PrecipRate", "mm/h"};
+  if (category == 6 && number >= 2 && number <= 43)
+    return MrmsProduct{"QPE", "mm", kHours.at((number - 2) % 7)};
+  return MrmsProduct{fmt::format("mrms_{}_{}", category, number), ""};
+}
+
+/// Zero for an instant.
+std::chrono::seconds length_of(const Grib& field) {
+  if (const auto product = mrms_product(field)) return std::chrono::hours{product->hours};
+  const std::map<long, long> unit_s{{0, 60}, {1, 3600}, {2, 86400}, {13, 1}};
+  if (field.text("stepType") == "instant" || !unit_s.contains(field.integer("stepUnits"))) return {};
+  return std::chrono::seconds{(field.integer("endStep") - field.integer("startStep")) *
+                              unit_s.at(field.integer("stepUnits"))};
 }
 
 /// The library skips what is not a message. Padding and bulletin headings are short, and have no end mark.
@@ -216,6 +291,8 @@ FieldKey key_of(const Grib& field) {
   if (level_type == "isobaricInhPa") key.level_hpa = field.number("level");
   if (level_type == "isobaricInPa") key.level_hpa = field.number("level") / 100;
   if (field.has("number")) key.member = static_cast<int>(field.integer("number"));
+  if (const auto length = length_of(field); key.time && length.count() > 0)
+    key.period = {*key.time - length, *key.time};
   return key;
 }
 
@@ -237,10 +314,13 @@ std::vector<Field> scan_grib(const FieldFile& file, const FieldFilter& filter) {
       refuse_lost_message(mapped.bytes().substr(read_to, offset - read_to), file, read_to);
     read_to = stream.position();
     FieldSource source{file.file, file.origin, field.text("cfVarName"), "", field.text("units"), "", nullptr};
+    if (source.units == "unknown") source.units.clear();
+    if (const auto product = mrms_product(field))
+      std::tie(source.variable, source.units) = std::tie(product->name, product->units);
     if (!filter.variable(source)) continue;
     const std::string grid_hash = field.text("md5GridSection");
     auto& grid = grids[grid_hash];
-    if (!grid) grid = std::make_shared<const GribGrid>(grid_of(field, file, filter.box));
+    if (!grid) grid = std::make_shared<const GribGrid>(grid_of(field, file, filter));
     source.cut = grid->cut;
     auto& shared = sources[grid_hash + source.variable + source.units];
     if (!shared) shared = std::make_shared<const FieldSource>(std::move(source));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/sources/clock_channels.h"
 #include "common/sources/recipes.h"
 
 namespace dart {
@@ -71,7 +72,17 @@ Era5Month PredictorBuilder::finish() {
     refuse_fraction(wanted_.predictors[index], predictor.values.values);
     if (estimates_.contains(predictor.name)) predictor.long_name += ", " + estimates_[predictor.name];
   }
-  return month_;
+  Era5Month month = month_;
+  for (const std::string& name : wanted_.clocks) {
+    std::vector<float>& values = month.predictors.emplace_back(name, "1", name).values.values;
+    for (const Time time : month.times)
+      values.insert(values.end(), element_count(month.grid.shape()), clock_value(name, time));
+  }
+  for (const Predictor& fixed : wanted_.statics) {
+    std::vector<float>& values = month.predictors.emplace_back(fixed).values.values;
+    for (size_t step = 1; step < month.times.size(); ++step) values.append_range(fixed.values.values);
+  }
+  return month;
 }
 
 /// The user's files come first, unless theirs is preliminary and the fetched one final.

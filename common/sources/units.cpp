@@ -11,7 +11,6 @@
 namespace dart {
 namespace {
 
-/// False if the units measure different things.
 bool convert(const std::string& from, const std::string& to, std::span<float> values) {
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
@@ -31,6 +30,12 @@ bool convert(const std::string& from, const std::string& to, std::span<float> va
 }
 
 }  // namespace
+
+bool convert_units(const std::string& from, const std::string& to, std::span<float> values) {
+  const auto as_depth = [](const std::string& units) { return "(" + units + ")/(1000 kg m-3)"; };
+  return from == to || convert(from, to, values) || convert(as_depth(from), to, values) ||
+         convert(from, as_depth(to), values);
+}
 
 void settle_units(const Term& term, const FieldSource& source, std::span<float> values) {
   const Quantity* quantity = find_quantity(term.quantity);

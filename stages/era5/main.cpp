@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "common/fields/resampling.h"
 #include "stages/era5/month.h"
+#include "stages/era5/static_fields.h"
 
 namespace dart {
 namespace {
@@ -29,6 +31,8 @@ Grid study_grid(const std::vector<MonthPlan>& plans, const Wanted& wanted, bool 
       if (std::ranges::count(grids, cut->grid) == 0) grids.push_back(cut->grid);
     }
   }
+  if (grids.empty())
+    throw InputError("era5.variables has no weather field, and the coarse grid comes from those; add one");
   return common_grid(grids, wanted.region);
 }
 
@@ -38,13 +42,65 @@ bool is_selected(const Stage& stage, Time month) {
   return stage.in_shard(month) && (only.empty() || std::ranges::count(only, month, month_start) > 0);
 }
 
+/// Leaves in `wanted` only what changes with time, so that no static field decides the coarse grid.
+std::vector<std::string> take_static_names(const std::vector<fs::path>& files, Wanted& wanted) {
+  std::vector<std::string> names = find_static_names(files, wanted.names);
+  for (const std::string& name : names) wanted.drop(name);
+  return names;
+}
+
+/// ERA5's own orography and land mask, where the files have none. False if they are not there yet.
+bool fetch_invariants(const Era5Settings& era5, Time time, const Box& reach, KeptReplies& replies,
+                      StaticMaps& maps) {
+  std::vector<std::string> lacking;
+  Needs needs;
+  for (const std::string& name : era5.variables) {
+    if (!is_invariant(name) || maps.has(name)) continue;
+    lacking.push_back(name);
+    needs[std::chrono::floor<std::chrono::hours>(time)].insert(term_of_predictor(name));
+  }
+  if (era5.uses("cds") && !needs.empty()) {
+    replies.fetch({replies.never_asked(needs)});
+    if (!replies.never_asked(needs).empty()) return false;
+    maps.add(replies.files_for(needs), lacking, reach);
+  }
+  for (const std::string& name : lacking) {
+    if (maps.has(name)) continue;
+    throw InputError(
+        "era5.path has no static field for '{0}'. Add a NetCDF or GRIB file with a variable of that name, on "
+        "any "
+        "latitude-longitude grid (from a GeoTIFF: gdalwarp -t_srs EPSG:4326 FILE.tif {0}.nc), or set "
+        "era5.source: [files, cds]",
+        name);
+  }
+  return true;
+}
+
+void write_static_fields(Stage& stage, const StaticMaps& maps, const RegionSettings& region) {
+  std::vector<Job> jobs;
+  if (!maps.files().empty()) {
+    jobs.push_back(
+        {.name = "static/fields",
+         .inputs = {maps.files().begin(), maps.files().end()},
+         .settings = {{"region", region_json(region)}, {"variables", stage.study().era5.variables}},
+         .make = [&](Outputs& out) {
+           out.write(stage.layout().static_fields(),
+                     netcdf_bytes(StaticFields{region.grid(), maps.on_grid(region.grid())}));
+         }});
+  }
+  stage.retire_others(jobs, "static");
+  if (stage.arguments().shard.index == 0) stage.run("static fields", std::move(jobs));
+}
+
 void make_months(Stage& stage, bool refresh) {
   const Era5Settings& era5 = stage.study().era5;
   const std::vector<Time> events = read_events(stage);
   stage.check_only(events);
-  const Wanted wanted = wanted_by(stage.study(), read_region(stage).box);
-  FieldIndex local(wanted, era5.uses("files") ? find_files(era5.path, "era5.path") : std::vector<fs::path>{},
-                   {events.begin(), events.end()});
+  const RegionSettings area = read_region(stage);
+  Wanted wanted = wanted_by(stage.study(), area.box);
+  const auto files = era5.uses("files") ? find_files(era5.path, "era5.path") : std::vector<fs::path>{};
+  const std::vector<std::string> static_names = take_static_names(files, wanted);
+  FieldIndex local(wanted, files, {events.begin(), events.end()});
   if (era5.uses("cds")) local.drop_empty_maps();
   std::vector<MonthPlan> plans = plan_months(events, wanted, local, era5.uses("cds"));
   const Grid grid = study_grid(plans, wanted, era5.uses("cds"));
@@ -61,6 +117,12 @@ void make_months(Stage& stage, bool refresh) {
   }
   replies.fetch(needs);
 
+  StaticMaps statics;
+  statics.add(files, static_names, cell_bounds(grid));
+  if (!fetch_invariants(era5, events.front(), cell_bounds(grid), replies, statics)) return;
+  wanted.statics = statics.on_grid(grid);
+  write_static_fields(stage, statics, area);
+
   std::vector<Job> jobs;
   for (const MonthPlan& plan : plans) {
     if (!replies.never_asked(plan.from_cds).empty()) continue;  // its requests failed, or this is a dry run
@@ -70,6 +132,7 @@ void make_months(Stage& stage, bool refresh) {
             .settings = region,
             .make = [&, path](Outputs& out) { write_month(plan, wanted, local, replies, grid, path, out); }};
     job.inputs.insert(job.inputs.end(), plan.files.begin(), plan.files.end());
+    job.inputs.append_range(statics.files());
     job.settings.update(
         {{"grid", fmt::format("{} nodes on {}", fmt::join(grid.shape(), " x "), grid.bounds().describe())},
          {"variables", era5.variables},

@@ -4,17 +4,12 @@
 #include <cmath>
 
 #include "common/core/text.h"
+#include "common/fields/resampling.h"
 #include "common/sources/predictor_builder.h"
 #include "common/sources/recipes.h"
 
 namespace dart {
 namespace {
-
-double cell_area(const Grid& grid) {
-  const Box box = grid.bounds();
-  return (box.north - box.south) * (box.east - box.west) /
-         static_cast<double>((grid.latitudes.size() - 1) * (grid.longitudes.size() - 1));
-}
 
 FieldIndex index_replies(const MonthPlan& plan, const Wanted& wanted, const KeptReplies& replies) {
   Wanted plain = wanted;

@@ -156,8 +156,7 @@ std::optional<Scene> HsdSampler::sample(HsdName name, const OpenSegment& open, i
   for (int number = image.holding(first); number <= image.holding(last); ++number) {
     HsdFile& file = image.at(number);
     const int top = file.header().first_line;
-    fill_from(file, std::max(first, top), std::min(last, top + layout.lines - 1), pixels, threads,
-              scene.kelvin);
+    fill_from(file, std::max(first, top), std::min(last, top + layout.lines - 1), pixels, threads, scene.map);
   }
   return scene;
 }

@@ -27,9 +27,9 @@ std::optional<Scene> read_copies(const std::vector<LocalImage::Reader>& copies,
   std::optional<Scene> scene = copies.front()(threads);
   for (size_t copy = 1; copy < copies.size(); ++copy) {
     std::optional<Scene> other = copies[copy](threads);
-    if (!scene || is_all_missing(scene->kelvin.values)) {
+    if (!scene || is_all_missing(scene->map.values)) {
       scene = std::move(other);
-    } else if (const double gap = other ? largest_difference(scene->kelvin.values, other->kelvin.values) : 0;
+    } else if (const double gap = other ? largest_difference(scene->map.values, other->map.values) : 0;
                gap > kSameKelvin) {
       throw InputError("{} disagree about {}, by up to {:.2f} K; keep one copy", fmt::join(files, " and "),
                        iso(scene->time), gap);

@@ -51,6 +51,8 @@ void check_some_image(const Layout& layout, const std::vector<Time>& events, con
 
 void make_scenes(Stage& stage, bool refresh) {
   const Study& study = stage.study();
+  if (study.observes())
+    throw InputError("the study has `observations` in place of `himawari`; run dart-observe");
   const Layout layout = stage.layout();
   const std::vector<Time> events = read_events(stage);
   stage.check_only(events);

@@ -99,9 +99,9 @@ void write_month(const SampleGrids& grids, const Samples& samples, const std::ve
 
 void write_image(const Grid& grid, Time time, int band, const fs::path& source, const fs::path& file,
                  Outputs& out) {
-  Scene scene{.grid = grid, .time = time, .band = band, .kelvin = Array(grid.shape())};
-  open_array(source, grid.shape()).read(0, scene.kelvin.values);
-  check_range(source, "the target", scene.kelvin.values, kColdest, kWarmest);
+  Scene scene{.grid = grid, .time = time, .band = band, .map = Array(grid.shape())};
+  open_array(source, grid.shape()).read(0, scene.map.values);
+  check_range(source, "the target", scene.map.values, Target().least, Target().most);
   out.write(file, netcdf_bytes(scene));
 }
 

@@ -15,7 +15,10 @@ struct Pair {
   std::vector<std::string> faults;
   std::set<std::string> comments;
   std::string platform;
-  double missing_share = 0;
+  std::pair<Target, int> kind;  ///< the quantity, and the period of a total
+  size_t pixels = 0;            ///< 0 without a scene
+  size_t missing_pixels = 0;
+  double missing_share = 0;  ///< outside the mask
   bool preliminary = false;
 };
 
@@ -48,19 +51,46 @@ void inspect_era5(const Layout& layout, const std::vector<Time>& events, std::ve
   }
 }
 
-void inspect_scene(const fs::path& path, Time time, double max_missing, Pair& pair) {
-  if (!fs::exists(path)) {
-    pair.faults.push_back(read_absences(absences_of(path))[time]);
-    return;
+/// Scenes of an earlier run of dart-observe may remain beside those of --only or of one shard.
+void refuse_mixture(const Study& study, const std::vector<Time>& events, const std::vector<Pair>& pairs) {
+  const auto first = std::ranges::find_if(pairs, [](const Pair& pair) { return pair.pixels > 0; });
+  for (size_t index = 0; index < pairs.size(); ++index) {
+    const Pair& pair = pairs[index];
+    if (pair.pixels == 0 || (pair.kind == first->kind && pair.pixels == first->pixels)) continue;
+    throw InputError("{} and {} differ in their quantity, period or grid; run dart-{} on all events",
+                     scene_file(study, events[first - pairs.begin()]), scene_file(study, events[index]),
+                     study.observes() ? "observe" : "himawari");
   }
-  const Scene scene = read_scene(path);
-  pair.missing_share = scene.missing_share();
-  pair.platform = scene.platform;
-  pair.comments.insert(scene.comment);
-  if (pair.missing_share > max_missing || pair.missing_share == 1) {
-    pair.faults.push_back(
-        fmt::format("too many bad pixels: {:.1f}% are missing and himawari.max_missing allows {:g}%",
-                    100 * pair.missing_share, 100 * max_missing));
+}
+
+void inspect_scenes(const Study& study, const std::vector<Time>& events, int threads,
+                    std::vector<Pair>& pairs) {
+  MaskFinder mask;
+  parallel_for(events.size(), threads, [&](size_t index) {
+    const fs::path path = scene_file(study, events[index]);
+    Pair& pair = pairs[index];
+    if (!fs::exists(path)) {
+      pair.faults.push_back(read_absences(absences_of(path))[events[index]]);
+      return;
+    }
+    const Scene scene = read_scene(path);
+    pair.pixels = scene.map.values.size();
+    pair.missing_pixels = scene.missing_pixels();
+    pair.kind = {scene.quantity, scene.period_minutes};
+    pair.platform = scene.platform;
+    pair.comments.insert(scene.comment);
+    if (study.observes()) mask.add(scene.map);
+  });
+  refuse_mixture(study, events, pairs);
+  const size_t masked = mask.masked();
+  if (masked > 0) inform("{} pixels are missing in every scene, and are a mask", masked);
+  for (Pair& pair : pairs) {
+    if (pair.pixels == 0) continue;
+    pair.missing_share = missing_share(pair.missing_pixels, masked, pair.pixels);
+    if (pair.missing_share <= study.max_missing() && pair.missing_share < 1) continue;
+    pair.faults.push_back(fmt::format(
+        "too many bad pixels: {:.1f}% are missing and {}.max_missing allows {:g}%", 100 * pair.missing_share,
+        study.observes() ? "observations" : "himawari", 100 * study.max_missing()));
   }
 }
 
@@ -68,10 +98,7 @@ void write_manifest(Stage& stage, const std::vector<Time>& events, Outputs& out)
   const Layout layout = stage.layout();
   std::vector<Pair> pairs(events.size());
   inspect_era5(layout, events, pairs);
-  parallel_for(events.size(), out.threads(), [&](size_t index) {
-    inspect_scene(layout.himawari(events[index]), events[index], stage.study().himawari.max_missing,
-                  pairs[index]);
-  });
+  inspect_scenes(stage.study(), events, out.threads(), pairs);
 
   CsvWriter manifest(
       {"timestamp", "satellite_path", "era5_path", "satellite", "missing_fraction", "era5_status"});
@@ -84,7 +111,7 @@ void write_manifest(Stage& stage, const std::vector<Time>& events, Outputs& out)
       excluded[time] = fmt::format("{}", fmt::join(pair.faults, "; "));
       continue;
     }
-    manifest.add({iso(time), stage.workspace().label(layout.himawari(time)),
+    manifest.add({iso(time), stage.workspace().label(scene_file(stage.study(), time)),
                   stage.workspace().label(layout.era5(time)), pair.platform, csv_number(pair.missing_share),
                   pair.preliminary ? "preliminary" : "final"});
     for (const std::string& comment : pair.comments) {
@@ -106,10 +133,10 @@ void pair_events(Stage& stage) {
   const Layout layout = stage.layout();
   const std::vector<Time> events = read_events(stage);
   std::set<fs::path> artifacts;
-  for (const Time time : events) artifacts.insert({layout.era5(time), layout.himawari(time)});
+  for (const Time time : events) artifacts.insert({layout.era5(time), scene_file(stage.study(), time)});
   Job job{.name = "manifest",
           .inputs = {layout.events()},
-          .settings = {{"max_missing", stage.study().himawari.max_missing}},
+          .settings = {{"max_missing", stage.study().max_missing()}},
           .make = [&](Outputs& out) { write_manifest(stage, events, out); }};
   for (const fs::path& artifact : artifacts)
     std::ranges::move(files_for(stage, artifact), std::back_inserter(job.inputs));
@@ -124,6 +151,6 @@ int main(int argc, char** argv) {
       {.name = "manifest",
        .summary = "Pairs each event's image with its predictors, and lists what is excluded and why.",
        .example = "dart-manifest --set himawari.max_missing=0.02",
-       .sections = {"himawari"}},
+       .sections = {"himawari", "observations"}},
       argc, argv, dart::pair_events);
 }

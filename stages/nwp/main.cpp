@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "common/core/sha256.h"
 #include "common/core/text.h"
@@ -11,6 +12,35 @@
 namespace dart {
 namespace {
 
+/// The static inputs come with the models, so that a forecast needs no file for them.
+std::vector<Predictor> stored_static_maps(Stage& stage, const Shape& shape) {
+  std::map<std::string, Predictor> maps;
+  for (const std::string& model : stage.models()) {
+    for (const std::string& source : stage.study().sources_of(model)) {
+      const ModelCard card = read_json(stage.input(stage.layout().model(source)));
+      if (card.static_inputs.empty()) continue;
+      const fs::path path = stage.input(stage.layout().weights(source));
+      const Safetensors weights = Safetensors::parse(MappedFile(path).bytes(), path);
+      for (const std::string& name : card.static_inputs) {
+        const auto stored = weights.arrays.find("static." + name + ".coarse");
+        if (stored == weights.arrays.end() || stored->second.shape != shape)
+          throw InputError("{} lacks its map of {}; copy the model again, or train it again", path, name);
+        const Predictor& first = maps.try_emplace(name, name, "", name, stored->second, true).first->second;
+        if (bytes_of(first.values.values) != bytes_of(stored->second.values))
+          throw InputError("'{}' has another {} than the other models; name one with --model", source, name);
+      }
+    }
+  }
+  return maps | std::views::values | std::ranges::to<std::vector>();
+}
+
+Wanted wanted_for(const SampleGrids& grids, const std::vector<Predictor>& statics) {
+  Wanted wanted = wanted_by(grids.channels, grids.coarse.bounds(), 0);
+  wanted.statics = statics;
+  for (const Predictor& predictor : statics) wanted.drop(predictor.name);
+  return wanted;
+}
+
 void write_step(const Source& source, const Order& order, const ForecastRun& run, const RiverSettings& rivers,
                 Time time, Outputs& out) {
   Era5Month control;
@@ -18,7 +48,7 @@ void write_step(const Source& source, const Order& order, const ForecastRun& run
   source.each_member(time, out, [&](const Source::Fields& fields) {
     const Era5Month member = predictors_at(order.near, fields.near, run.grids.coarse, time);
     for (const Predictor& predictor : member.predictors) {
-      if (!all_finite(predictor.values.values))
+      if (!predictor.is_static && !all_finite(predictor.values.values))
         throw InputError("{} has gaps over the model's grid at {}; give a whole field", predictor.name,
                          iso(time));
     }
@@ -80,7 +110,8 @@ void fetch_run(Stage& stage, const std::string& wanted_run) {
   const ForecastSettings& settings = study.forecast;
   SampleGrids grids = grids_for_forecast(stage, stage.models());
   const bool is_local = settings.source == "files" || settings.source == "era5";
-  Order order{parse_run(wanted_run), wanted_by(grids.channels, grids.coarse.bounds(), 0)};
+  const std::vector<Predictor> statics = stored_static_maps(stage, grids.coarse.shape());
+  Order order{parse_run(wanted_run), wanted_for(grids, statics)};
   // By default, a model that was trained on chosen events is trusted in those only.
   const bool gated =
       settings.gate.value_or(study.catalog.chooses_events() || is_trained_on_events(stage, stage.models()));
@@ -100,20 +131,27 @@ void fetch_run(Stage& stage, const std::string& wanted_run) {
           fs::exists(run.description()) ? ForecastRun::read(run.folder).grids : SampleGrids();
       before.coarse == grids.coarse && !stage.arguments().force) {
     run.grids.channels = before.channels;
+    // Another model's static maps are not at hand, and cost no download.
+    std::erase_if(run.grids.channels, [&](const std::string& name) {
+      return std::ranges::contains(before.static_channels, name) &&
+             !std::ranges::contains(grids.channels, name);
+    });
     std::ranges::copy_if(
         grids.channels, std::back_inserter(run.grids.channels),
         [&](const std::string& name) { return std::ranges::count(before.channels, name) == 0; });
-    order = {run.start, wanted_by(run.grids.channels, grids.coarse.bounds(), 0), order.wide};
+    order = {run.start, wanted_for(run.grids, statics), order.wide};
     if (run.grids.channels != grids.channels) source = open(study, order);
   }
   stage.write_in(run.folder);
   inform("the {} run of {}", run.source, iso(run.start));
   const std::vector<Time> times = source->times();
-  const Json shape{{"source", settings.source},
-                   {"grids", sha256(Json(run.grids).dump())},
-                   {"variables", run.grids.channels},
-                   {"members", settings.members},
-                   {"river", run.gated ? stage.settings("river") : Json()}};
+  Json shape{{"source", settings.source},
+             {"grids", sha256(Json(run.grids).dump())},
+             {"variables", run.grids.channels},
+             {"members", settings.members},
+             {"river", run.gated ? stage.settings("river") : Json()}};
+  for (const Predictor& predictor : statics)
+    shape["static"][predictor.name] = sha256(bytes_of(predictor.values.values));
   std::vector<Job> jobs;
   jobs.reserve(times.size());
   for (const Time time : times) {

@@ -66,7 +66,13 @@ int run_make(const std::string& goal, int jobs, Variables variables) {
 }
 
 void check_goal(const std::string& goal, const std::vector<std::string>& models, const Study& study) {
-  const std::vector<std::string> stages = stages_with(&StageFolder::in_study);
+  std::vector<std::string> stages = stages_with(&StageFolder::in_study);
+  const std::string unused = study.observes() ? "himawari" : "observe";
+  if (goal == unused) {
+    throw InputError("the study has {} `observations`, so its scenes come from `dart-run {}`",
+                     study.observes() ? "the section" : "no section", scene_maker_of(study));
+  }
+  std::erase(stages, unused);
   std::vector<std::string> goals{"forecast", "hindcast", "nwp.predict", "fetch", "status", "prune", "init"};
   for (const std::string& stage : stages) {
     goals.push_back(stage);
@@ -101,10 +107,10 @@ std::vector<std::string> goal_flags(const Arguments& arguments, const std::strin
   return flags;
 }
 
-std::string why_due(const Target& target, const std::vector<Target>& earlier) {
+std::string why_due(const MakeTarget& target, const std::vector<MakeTarget>& earlier) {
   const Outcome& outcome = target.outcome;
   if (outcome.stale > 0) return outcome.reason;
-  for (const Target& before : earlier) {
+  for (const MakeTarget& before : earlier) {
     if (!before.why.empty() && std::ranges::count(target.after, before.name) > 0)
       return "waits for " + before.name;
   }
@@ -122,10 +128,13 @@ std::string makers_of(const Study& study) {
   return spaced(words);
 }
 
+std::string scene_maker_of(const Study& study) { return study.observes() ? "observe" : "himawari"; }
+
 Dag::Dag(Stage& stage, const std::string& goal, bool refresh, std::string run)
     : arguments_(stage.arguments()),
       models_(stage.models()),
       makers_(makers_of(stage.study())),
+      scene_maker_(scene_maker_of(stage.study())),
       whole_(goal.empty() || goal == "all"),
       goal_(whole_ ? "report" : goal),
       refresh_(refresh),
@@ -142,6 +151,7 @@ Variables Dag::variables(bool dry_run) const {
           {"DART_SET", fmt::format("{}", fmt::join(arguments_.overrides, "\n"))},
           {"DART_MODELS", spaced(models_)},
           {"DART_MAKERS", makers_},
+          {"DART_SCENE_MAKER", scene_maker_},
           {"DART_RUN", run_},
           {"DART_HINDCASTS", hindcasts_},
           {"DART_FLAGS", flags + (whole_ ? spaced(goal_flags_) : "")},
@@ -160,12 +170,12 @@ int Dag::move_to_scratch(const fs::path& workdir) {
   return run_make("catalog", 1, variables(false));
 }
 
-std::vector<Target> Dag::targets() const {
+std::vector<MakeTarget> Dag::targets() const {
   const Mailbox graph;
   Variables all = variables(true);
   all["DART_GRAPH"] = graph.path();
   if (start_make({goal_}, all).wait() != 0) throw Error("cannot read the DAG; is GNU make on the PATH?");
-  std::vector<Target> targets;
+  std::vector<MakeTarget> targets;
   for (const std::string& line : lines_of(graph.read())) {
     const auto names = split(line, " ");
     targets.push_back({std::string(names[0]), {names.begin() + 1, names.end()}, {}, ""});
@@ -173,14 +183,14 @@ std::vector<Target> Dag::targets() const {
   return targets;
 }
 
-std::vector<Target> Dag::plan(const std::set<std::string>& unsettled) const {
-  std::vector<Target> asked = targets();
+std::vector<MakeTarget> Dag::plan(const std::set<std::string>& unsettled) const {
+  std::vector<MakeTarget> asked = targets();
   // One process for all models of a stage, since loading LibTorch takes longer than a model's answer.
   std::vector<Command> commands;
   std::map<std::pair<std::string, std::vector<std::string>>, size_t> places;
   const Mailbox outcomes;
   const Mailbox unwanted_log;
-  for (const Target& target : asked) {
+  for (const MakeTarget& target : asked) {
     const auto [place, is_new] = places.try_emplace({target.stage(), flags_of(target)}, commands.size());
     if (is_new) {
       Command& command = commands.emplace_back(Command{flags_of(target), variables(true), &unwanted_log});
@@ -196,8 +206,8 @@ std::vector<Target> Dag::plan(const std::set<std::string>& unsettled) const {
   parallel_for(commands.size(), arguments_.threads, [&](size_t index) { Child(commands[index]).wait(); });
   std::map<std::string, Outcome> by_target;
   for (const Outcome& outcome : outcomes_in(outcomes)) by_target[outcome.target] = outcome;
-  std::vector<Target> planned;
-  for (Target& target : asked) {
+  std::vector<MakeTarget> planned;
+  for (MakeTarget& target : asked) {
     target.outcome = by_target[target.name];
     target.why = why_due(target, planned);
     if (target.why.empty() && unsettled.contains(target.name)) target.why = "a queued job may change it";
@@ -206,10 +216,11 @@ std::vector<Target> Dag::plan(const std::set<std::string>& unsettled) const {
   return planned;
 }
 
-std::vector<std::string> Dag::flags_of(const Target& target) const {
+std::vector<std::string> Dag::flags_of(const MakeTarget& target) const {
   const bool fetches = std::ranges::count(stages_with(&StageFolder::downloads), target.name) > 0;
   const bool is_goal = whole_ || goal_ == target.name || goal_ == target.stage() ||
-                       (goal_ == "train" && target.stage() == "baseline") || (goal_ == "fetch" && fetches);
+                       (goal_ == "train" && target.stage() == "baseline") ||
+                       (goal_ == "fetch" && (fetches || target.name == scene_maker_));
   std::vector<std::string> flags = is_goal ? goal_flags_ : std::vector<std::string>{};
   if (refresh_ && fetches) flags.emplace_back("--refresh");
   return flags;

@@ -10,7 +10,7 @@
 namespace dart {
 
 /// One target of Makefile.pipeline, and how it stands.
-struct Target {
+struct MakeTarget {
   std::string name;  ///< regrid, or train-dart
   std::vector<std::string> after;
   Outcome outcome;  ///< of its dry run
@@ -22,6 +22,9 @@ struct Target {
 
 /// MODEL:STAGE:SOURCES for each model of the study, which tells Makefile.pipeline what makes it.
 std::string makers_of(const Study& study);
+
+/// The stage that makes the study's scenes: observe or himawari.
+std::string scene_maker_of(const Study& study);
 
 /// Makefile.pipeline, for one study and one goal.
 class Dag {
@@ -35,13 +38,13 @@ class Dag {
 
   /// Asks each stage what it would do, and writes only the cache of hashes. Each target comes after those
   /// that it follows. Those in `unsettled` count as due, whatever they say now.
-  [[nodiscard]] std::vector<Target> plan(const std::set<std::string>& unsettled = {}) const;
+  [[nodiscard]] std::vector<MakeTarget> plan(const std::set<std::string>& unsettled = {}) const;
 
   /// Those same targets, without asking.
-  [[nodiscard]] std::vector<Target> targets() const;
+  [[nodiscard]] std::vector<MakeTarget> targets() const;
 
   /// The flags, among --force, --refresh, --only and --shard, that the command line gives this target.
-  [[nodiscard]] std::vector<std::string> flags_of(const Target& target) const;
+  [[nodiscard]] std::vector<std::string> flags_of(const MakeTarget& target) const;
 
   /// Whether any target has such flags, so that work may be due although nothing has changed.
   [[nodiscard]] bool has_flags() const { return refresh_ || !goal_flags_.empty(); }
@@ -57,6 +60,7 @@ class Dag {
   Arguments arguments_;
   std::vector<std::string> models_;
   std::string makers_;
+  std::string scene_maker_;
   bool whole_;
   std::string goal_;
   bool refresh_;

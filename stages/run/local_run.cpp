@@ -21,6 +21,7 @@ std::string state_of(Stage& stage, const Dag& dag) {
   if (study.era5.uses("files")) places.insert(places.end(), study.era5.path.begin(), study.era5.path.end());
   if (study.himawari.uses("files"))
     places.insert(places.end(), study.himawari.path.begin(), study.himawari.path.end());
+  places.append_range(study.observations.path);
   for (const auto& [name, model] : study.models) places.push_back(model.borrow);
   for (const auto& entry : fs::directory_iterator(study.workdir)) {
     if (!std::set<fs::path>{"cache", "slurm", "forecasts", "hindcasts"}.contains(entry.path().filename()))
@@ -39,7 +40,7 @@ std::string state_of(Stage& stage, const Dag& dag) {
   return sha256(state);
 }
 
-void estimate(const Study& study, const Layout& layout, const std::vector<Target>& targets) {
+void estimate(const Study& study, const Layout& layout, const std::vector<MakeTarget>& targets) {
   if (!fs::exists(layout.events()) || !fs::exists(layout.region())) return;
   const Box box = box_in(read_json(layout.region()));
   const auto bytes_on = [](const Grid& grid) {
@@ -58,7 +59,7 @@ void estimate(const Study& study, const Layout& layout, const std::vector<Target
   double bytes = events * (map * (channels + 2) + 2 * coarse_map * channels);
   double files = 9 * events;
   double jobs = 2 * events;
-  for (const Target& target : targets) {
+  for (const MakeTarget& target : targets) {
     if (target.stage() != "predict") continue;
     const ModelSettings& model = study.models.at(target.model());
     const double parameters = 43.3 * std::pow(model.width << model.levels, 2);
@@ -86,7 +87,7 @@ void run_locally(Stage& stage, const Dag& dag) {
   // A file may have changed after its stage had looked, so the stages confirm this very state before it is
   // noted.
   const std::string after = state_of(stage, dag);
-  if (after == before || std::ranges::all_of(dag.plan(), &std::string::empty, &Target::why))
+  if (after == before || std::ranges::all_of(dag.plan(), &std::string::empty, &MakeTarget::why))
     write_atomically(memo, after);
 }
 

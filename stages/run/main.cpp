@@ -91,6 +91,8 @@ void run(Stage& stage, const RunOptions& options) {
     fmt::print("{}\n", fmt::join(stage.models(), "\n"));
   } else if (options.target == "makers") {
     fmt::print("{}\n", makers_of(stage.study()));
+  } else if (options.target == "scene-maker") {
+    fmt::print("{}\n", scene_maker_of(stage.study()));
   } else if (options.target == "schema") {
     fmt::print("{}", json_text(study_schema()));
   } else if (options.target == "settings") {
@@ -115,8 +117,9 @@ int main(int argc, char** argv) {
        .options =
            {{"target", &options.target,
              fmt::format(
-                 "A stage: {}. Or forecast, hindcast, fetch (both downloads), status, init (write a "
-                 "pipeline.yaml), prune (free disk), or models, makers, settings or schema (print those)",
+                 "A stage: {}. Or forecast, hindcast, fetch (predictors and scenes), status, init (write a "
+                 "pipeline.yaml), prune (free disk), or models, makers, scene-maker, settings or schema "
+                 "(print those)",
                  fmt::join(dart::stages_with(&dart::StageFolder::in_study), ", "))},
             {"--run", &options.run,
              "A forecast's start, or latest (the default); or a hindcast's FIRST..LAST"},

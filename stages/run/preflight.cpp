@@ -6,9 +6,10 @@
 namespace dart {
 namespace {
 
-void check_target(Stage& stage, const Target& target) {
+void check_target(Stage& stage, const MakeTarget& target) {
   const Study& study = stage.study();
   if (target.name == "catalog") find_catalog_files(study.catalog);
+  if (target.name == "observe") find_files(study.observations.path, "observations.path");
   // Replies that are already kept need no key.
   if (target.name == "era5" && !study.era5.uses("files") && !fs::exists(study.workdir / "downloads/cds") &&
       !stage.arguments().dry_run) {
@@ -21,9 +22,9 @@ void check_target(Stage& stage, const Target& target) {
 
 }  // namespace
 
-void check_prerequisites(Stage& stage, const std::vector<Target>& targets) {
+void check_prerequisites(Stage& stage, const std::vector<MakeTarget>& targets) {
   std::vector<std::string> faults;
-  for (const Target& target : targets) {
+  for (const MakeTarget& target : targets) {
     try {
       check_target(stage, target);
     } catch (const InputError& error) {

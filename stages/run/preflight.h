@@ -7,6 +7,6 @@
 namespace dart {
 
 /// Refuses, all at once and before any work, what would stop these targets.
-void check_prerequisites(Stage& stage, const std::vector<Target>& targets);
+void check_prerequisites(Stage& stage, const std::vector<MakeTarget>& targets);
 
 }  // namespace dart

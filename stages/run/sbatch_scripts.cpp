@@ -90,13 +90,13 @@ void settle_device(SlurmJob& job, const Study& study) {
   if (job.resources.gpus > 0 && study.device == "auto") job.flags.emplace_back("--set=device=cuda");
 }
 
-std::vector<SlurmJob> slurm_jobs(const Dag& dag, const std::vector<Target>& plan, const Study& study,
+std::vector<SlurmJob> slurm_jobs(const Dag& dag, const std::vector<MakeTarget>& plan, const Study& study,
                                  const std::map<std::string, Resources>& site) {
   std::vector<SlurmJob> jobs;
   for (const StageFolder& stage : kStages) {
     if (!stage.in_study) continue;
     SlurmJob job{.stage = std::string(stage.stage), .resources = site.at(std::string(stage.stage))};
-    for (const Target& target : plan) {
+    for (const MakeTarget& target : plan) {
       if (target.stage() != job.stage || target.why.empty()) continue;
       // A model has the same index in every array, so that each task can follow its own model's.
       job.tasks[stage.per_model

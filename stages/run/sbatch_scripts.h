@@ -31,7 +31,7 @@ struct SlurmJob {
 void settle_device(SlurmJob& job, const Study& study);
 
 /// Groups the targets that have work to do.
-std::vector<SlurmJob> slurm_jobs(const Dag& dag, const std::vector<Target>& plan, const Study& study,
+std::vector<SlurmJob> slurm_jobs(const Dag& dag, const std::vector<MakeTarget>& plan, const Study& study,
                                  const std::map<std::string, Resources>& site);
 
 /// STAGE.log, or STAGE-TASK.log in an array.

@@ -51,7 +51,7 @@ Settings declare(Resources& resources, const fs::path& base) {
           "GPUs, for `train`, `tune` and `predict` only. One turns `device: auto` into `cuda`; with "
           "`device: cpu` none is asked for."),
       integer_setting("shards", resources.shards, 1, 1000,
-                      "Tasks that share the items of `era5`, `himawari` or `regrid`."),
+                      "Tasks that share the items of `era5`, `himawari`, `observe` or `regrid`."),
       integer_setting(
           "warning_s", resources.warning_s, 1, 65535,
           "Seconds before the time limit at which training saves a checkpoint and is queued again."),

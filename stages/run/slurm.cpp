@@ -45,7 +45,7 @@ std::set<std::string> queued_tasks() {
 /// What the user asked for. Asking the same again, while it is under way, is not new work.
 std::string request_of(Stage& stage, const Dag& dag) {
   Json request = Json::array({frozen(stage.study())});
-  for (const Target& target : dag.targets()) request.push_back({target.name, dag.flags_of(target)});
+  for (const MakeTarget& target : dag.targets()) request.push_back({target.name, dag.flags_of(target)});
   return sha256(json_text(request));
 }
 
@@ -82,8 +82,8 @@ void submit(Stage& stage, const std::string& request, const std::vector<SlurmJob
 
 /// An error that a stage meets now, with nothing before it left to do, it would meet again after hours in the
 /// queue.
-void refuse_known_errors(const std::vector<Target>& plan) {
-  for (const Target& target : plan) {
+void refuse_known_errors(const std::vector<MakeTarget>& plan) {
+  for (const MakeTarget& target : plan) {
     if (target.outcome.status == kExitBadInput && target.why == target.outcome.error)
       throw InputError("{}: {}", target.name, target.why);
   }
@@ -146,9 +146,9 @@ void submit_to_slurm(Stage& stage, const Dag& dag, const std::string& site_file)
     last_has_failed |= task.submission == tasks.back().submission && task.failed();
   }
   const std::set<std::string> queued = queued_targets(tasks);
-  const std::vector<Target> plan = dag.plan(queued);
+  const std::vector<MakeTarget> plan = dag.plan(queued);
   // Forced work looks due even when it is done.
-  const bool covered = dag.has_flags() || std::ranges::all_of(plan, [&](const Target& target) {
+  const bool covered = dag.has_flags() || std::ranges::all_of(plan, [&](const MakeTarget& target) {
                          return target.outcome.stale == 0 || queued.contains(target.name);
                        });
   if (last_is_alive && !last_has_failed && covered &&

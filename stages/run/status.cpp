@@ -26,7 +26,7 @@ std::optional<State> slurm_state(const std::vector<SlurmTask>& tasks, const std:
   return state;
 }
 
-State state_of(const Layout& layout, const Target& target, const std::vector<SlurmTask>& tasks) {
+State state_of(const Layout& layout, const MakeTarget& target, const std::vector<SlurmTask>& tasks) {
   if (target.why.empty()) return {"current", ""};
   const fs::path file = layout.last_outcome(target.name);
   const Json stored = fs::exists(file) ? Json::parse(read_file(file), nullptr, false) : Json();
@@ -43,12 +43,12 @@ State state_of(const Layout& layout, const Target& target, const std::vector<Slu
 
 void print_status(Stage& stage, const Dag& dag, bool as_json) {
   const std::vector<SlurmTask> tasks = slurm_tasks(stage.layout());
-  const std::vector<Target> plan = dag.plan(queued_targets(tasks));
+  const std::vector<MakeTarget> plan = dag.plan(queued_targets(tasks));
   size_t width = 0;
-  for (const Target& target : plan) width = std::max(width, target.name.size());
+  for (const MakeTarget& target : plan) width = std::max(width, target.name.size());
   Json all = Json::array();
   if (!as_json) fmt::print("{:{}}  {:7}  {:>11}  Why\n", "Stage", width, "State", "Up to date");
-  for (const Target& target : plan) {
+  for (const MakeTarget& target : plan) {
     const auto [state, why] = state_of(stage.layout(), target, tasks);
     const Outcome& counts = target.outcome;
     all.push_back({{"target", target.name},

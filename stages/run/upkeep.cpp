@@ -60,7 +60,7 @@ void prune_dropped_models(Stage& stage, Broom& broom) {
 void prune(Stage& stage, const Dag& dag) {
   const Layout layout = stage.layout();
   Broom broom(stage.arguments().dry_run);
-  for (const Target& target : dag.plan()) {
+  for (const MakeTarget& target : dag.plan()) {
     if (target.stage() != "train" || !target.why.empty()) continue;
     // Any other checkpoint is of a run, with other settings, that has not finished.
     const fs::path checkpoint = layout.checkpoint(target.model());

@@ -1,7 +1,7 @@
 """Times each stage beside its Python peer, on the same cores and synthetic files.
 
 Ours is a whole process: start-up, hashing and records are included. The peer is warm, with its imports done.
-Arguments pick among catalog, decode, stages, upkeep, network, scores, baselines, ensembles and forecast,
+Arguments pick among catalog, decode, observe, stages, upkeep, network, scores, baselines, ensembles and forecast,
 which run by default, and area, samples, models and yardstick.
 """
 
@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import bench_inputs
+import bench_observe
 import bench_rivals
 import bench_scale
 import bench_skill
@@ -121,6 +122,7 @@ def network(pool, folder):
 
 def main(names):
     groups = {group.__name__: group for group in (catalog, decode, stages, upkeep, network)}
+    groups["observe"] = bench_observe.observe
     groups |= {name: getattr(bench_scale, name) for name in LONG}
     groups |= {name: getattr(bench_skill, name) for name in ("scores", "baselines", "ensembles", "forecast")}
     print(f"{CORES} cores\n\n| Work | Ours | Memory | Peer | Its time | Ratio |\n|---|--:|--:|---|--:|--:|")

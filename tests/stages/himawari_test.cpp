@@ -132,7 +132,7 @@ TEST_CASE_METHOD(Sandbox,
   must({"dart-himawari", "--set", fmt::format("himawari.path=[{}, {}]", name(4), name(3))});
   const Scene scene = read_scene(*this / "work/himawari/20230101_0000.nc");
   for (size_t row = 1; row < 351; ++row) {
-    const float fall = scene.kelvin.plane(row - 1)[100] - scene.kelvin.plane(row)[100];
+    const float fall = scene.map.plane(row - 1)[100] - scene.map.plane(row)[100];
     REQUIRE((fall >= 0 && fall < 0.1F));
   }
   const auto first = artifacts();
@@ -177,7 +177,7 @@ TEST_CASE_METHOD(Sandbox, "A region across the date line reads the same in eithe
   CHECK(artifacts("archive/work") == artifacts("archive/other"));
   const Scene scene = read_scene(*this / "archive/work/himawari/20191101_0000.nc");
   CHECK(scene.grid.longitudes.back() == 181);
-  CHECK(std::ranges::none_of(scene.kelvin.values, [](float value) { return std::isnan(value); }));
+  CHECK(std::ranges::none_of(scene.map.values, [](float value) { return std::isnan(value); }));
 }
 
 }  // namespace dart::test

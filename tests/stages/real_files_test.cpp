@@ -43,7 +43,7 @@ TEST_CASE_METHOD(RealFiles, "Real HSD scenes give satpy's values") {
     study({time}, yaml);
     must({"dart-himawari"});
     const Scene scene = read_scene(*this / "work/himawari" / (stamp(parse_time(time)) + ".nc"));
-    const std::vector<float>& kelvin = scene.kelvin.values;
+    const std::vector<float>& kelvin = scene.map.values;
     CHECK_THAT(std::ranges::min(kelvin), WithinAbs(summary[0], 1e-3));
     CHECK_THAT(std::accumulate(kelvin.begin(), kelvin.end(), 0.0) / static_cast<double>(kelvin.size()),
                WithinAbs(summary[1], 1e-3));
