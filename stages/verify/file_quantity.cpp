@@ -31,8 +31,10 @@ std::function<Array(size_t)> checked(const SceneStack& stack, const Target& targ
 
 }  // namespace
 
-Target target_of(const PairedFiles& files, const QuantitySettings& stated) {
+Target target_of(const PairedFiles& files, QuantitySettings stated) {
   const auto& [forecast, observed, times] = files;
+  if (const auto& own = observed.quantity ? observed.quantity : forecast.quantity; own && stated.name.empty())
+    stated = {own->name, own->units, own->above ? "above" : "below", own->least, own->most};
   if (!forecast.units.empty() && !observed.units.empty() &&
       plain_units(forecast.units) != plain_units(observed.units)) {
     throw InputError("{} is in '{}' and {} in '{}'; convert one, so that both have the same units",

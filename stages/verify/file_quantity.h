@@ -6,9 +6,9 @@
 // What anyone's files hold, and whether their values can be that.
 namespace dart {
 
-/// From what the user stated and the files' units. With neither it is brightness temperature. Refuses units
-/// that disagree.
-Target target_of(const PairedFiles& files, const QuantitySettings& stated);
+/// From what the user or else a file states, and the files' units. With none of those it is brightness
+/// temperature. Refuses units that disagree.
+Target target_of(const PairedFiles& files, QuantitySettings stated);
 
 /// Reads observations, and refuses any that the quantity cannot take.
 std::function<Array(size_t)> checked_observations(const SceneStack& observed, const Target& target);

@@ -18,6 +18,15 @@ constexpr double kMostPixels = 1e8;  // in a scene
 constexpr size_t kMostMembers = 1000;
 constexpr size_t kMostScenes = 1'000'000;
 
+/// Another program's attribute of that name is not this.
+std::optional<Target> stated_quantity(const NetcdfVariable& variable) {
+  try {
+    return Json::parse(variable.attributes.text("quantity")).get<Target>();
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
 /// One of the two files.
 struct Source {
   fs::path path;
@@ -37,13 +46,17 @@ struct Source {
             std::move(read),
             path,
             std::string(trim(data->attributes.text("units"))),
-            netcdf->attributes().text("comment")};
+            netcdf->attributes().text("comment"),
+            stated_quantity(*data)};
   }
 };
 
 const NetcdfVariable& choose_variable(const NetcdfFile& file, const std::vector<std::string>& preferred) {
   for (const std::string& name : preferred) {
     if (const NetcdfVariable* named = file.find(name)) return *named;
+  }
+  for (const NetcdfVariable& variable : file.variables()) {
+    if (stated_quantity(variable)) return variable;
   }
   size_t rank = 2;
   for (const NetcdfVariable& variable : file.variables()) rank = std::max(rank, variable.shape.size());

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "common/arrays/array.h"
+#include "common/arrays/target.h"
 #include "common/core/file.h"
 #include "common/core/time.h"
 
@@ -19,6 +21,7 @@ struct SceneStack {
   fs::path path;
   std::string units;  ///< empty if it states none
   std::string comment;
+  std::optional<Target> quantity;  ///< as our own files state it
 };
 
 struct PairedFiles {

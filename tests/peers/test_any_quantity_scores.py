@@ -222,3 +222,15 @@ def test_the_files_units_name_the_quantity(study, rain):
     assert run("m s-1", "m s-1", "--config", "pipeline.yaml") == ("threshold_m_s_1", [5])
     study.configure(himawari={"band": 13})
     assert run("mm", "mm", "--config", "pipeline.yaml", "--quantity", "rain")[0] == "threshold_mm"
+
+
+def test_a_file_that_states_its_quantity_needs_no_option(study):
+    """As dart-observe and dart-export write it. By its units alone, this would be cold cloud."""
+    heat = '{"name": "heat", "units": "K", "event": "above", "transform": "none", "scale": 1}'
+    values = xr.DataArray(
+        290 + np.arange(20.0).reshape(1, 4, 5), dims=("scene", "y", "x"), attrs={"units": "K"}
+    )
+    xr.Dataset({"other": values, "heat": values.assign_attrs(quantity=heat)}).to_netcdf(study.folder / "o.nc")
+    (values + 2).assign_attrs(quantity="a remark").to_dataset(name="f").to_netcdf(study.folder / "f.nc")
+    study.run("verify", *FILES, "--set", "verify.thresholds=305")
+    assert pooled(study)["csi", 305] == pytest.approx(5 / 7)
