@@ -21,6 +21,9 @@ PixelFeatures::PixelFeatures(const Array& inputs, const ModelCard& card)
   const Array coarse = standardised(inputs, card);
   for (size_t channel = 0; channel < card.inputs.size(); ++channel)
     interpolator.apply(coarse.plane(channel), maps_.plane(channel));
+  const Array fine = card.standard_static_maps();
+  for (size_t index = 0; const size_t place : card.static_places())
+    std::ranges::copy(fine.plane(index++), maps_.plane(place).begin());
 }
 
 void PixelFeatures::read(size_t pixel, std::span<float> into) const {

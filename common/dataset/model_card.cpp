@@ -1,8 +1,46 @@
 #include "common/dataset/model_card.h"
 
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "common/arrays/npy.h"
+#include "common/dataset/thresholds.h"
 #include "common/settings/prerequisites.h"
 
 namespace dart {
+namespace {
+
+constexpr const char* kMaskTensor = "static.mask";
+
+std::string static_tensor(const std::string& input, std::string_view grid) {
+  return fmt::format("static.{}.{}", input, grid);
+}
+
+/// Halves the shorter side down to no fewer than four nodes.
+int levels_for(const Grid& coarse) {
+  constexpr size_t kLeastSide = 4;
+  constexpr int kMostLevels = 2;
+  const size_t side = std::ranges::min(coarse.shape());
+  return std::min(static_cast<int>(std::bit_width(std::max(side, kLeastSide) / kLeastSide)) - 1, kMostLevels);
+}
+
+/// With the paper's thresholds, these rules give the paper's levels.
+void settle_levels(ModelSettings& settings, const Thresholds& events) {
+  const Target& target = events.target;
+  std::vector<double> rising = events.values;  // in severity
+  std::ranges::sort(rising, std::greater(), [&](double value) { return target.oriented(value); });
+  const auto headline = std::ranges::find(rising, events.headline);
+  if (!settings.sampler_k) settings.sampler_k = *headline;
+  if (!settings.background_k) settings.background_k = headline == rising.begin() ? *headline : std::midpoint(headline[-1], *headline);
+  if (settings.tiers_k.empty()) settings.tiers_k = {headline, std::min(headline + 2, rising.end())};
+  if (settings.tier_weights.empty()) {
+    settings.tier_weights.assign(settings.tiers_k.size(), ModelSettings().tier_weights.back());
+    settings.tier_weights.front() = ModelSettings().tier_weights.front();
+  }
+}
+
+}  // namespace
 
 void to_json(Json& json, const ModelCard& card) {
   json = with_target({{"arch", card.arch},
@@ -44,46 +82,121 @@ void from_json(const Json& json, ModelCard& card) {
           .static_inputs = json.value("static_inputs", std::vector<std::string>())};
 }
 
+void ModelCard::read_maps(const Safetensors& weights, const fs::path& origin) {
+  const Shape shape = target_grid.shape();
+  const auto map_of = [&](const std::string& name) -> const Array& {
+    const auto found = weights.arrays.find(name);
+    if (found == weights.arrays.end() || found->second.shape != shape)
+      throw InputError("{} has no '{}' on the model's grid; train it again", origin, name);
+    return found->second;
+  };
+  static_maps = Array({static_inputs.size(), shape[0], shape[1]});
+  for (size_t index = 0; index < static_inputs.size(); ++index)
+    std::ranges::copy(map_of(static_tensor(static_inputs[index], "target")).values, static_maps.plane(index).begin());
+  if (weights.arrays.contains(kMaskTensor)) {
+    mask = map_of(kMaskTensor);
+    for (float& value : mask.values) value = value == 0 ? kMissing : 0;
+  }
+}
+
+std::vector<size_t> ModelCard::static_places() const { return find_inputs(arch, static_inputs, inputs); }
+
+Array ModelCard::standard_static_maps() const {
+  Array maps = static_maps;
+  for (const auto& [index, place] : std::views::enumerate(static_places())) {
+    for (float& value : maps.plane(index))
+      value = std::isnan(value) ? 0 : static_cast<float>((value - mean[place]) / (std[place] == 0 ? 1 : std[place]));
+  }
+  return maps;
+}
+
+ModelSettings settled_settings(Stage& stage, const std::string& name) {
+  ModelSettings settings = stage.study().models.at(name);
+  if (settings.maker() != "train") return settings;
+  const int levels = levels_for(read_sample_grids(stage).coarse);
+  if (settings.levels == 0) settings.levels = settings.arch == "dart" ? levels : std::max(levels, 1);
+  if (!settings.mirror) settings.mirror = levels > 0;
+  if (stage.study().observes()) settle_levels(settings, read_thresholds(stage));
+  if (settings.tiers_k.size() != settings.tier_weights.size()) {
+    throw InputError("models.{}: {} tiers_k but {} tier_weights; give one weight for each tier", settings.entry,
+                     settings.tiers_k.size(), settings.tier_weights.size());
+  }
+  return settings;
+}
+
 Json fitting_values(const ModelSettings& settings) {
   Json values = values_of(settings);
   for (const char* key : {"members", "input_noise"}) values.erase(key);
-  // The paper's training has neither of these, and its record need not say so.
+  // The paper's training has none of these, and its record need not say so.
   if (settings.average_epochs == 0) values.erase("average_epochs");
   if (settings.mirror == false) values.erase("mirror");
+  for (const char* key : {"cell_features", "whole_map"}) {
+    if (values.value(key, 0) == 0) values.erase(key);
+  }
+  if (!values.contains("whole_map")) values.erase("dropout");
   return values;
 }
 
 ModelCard new_card(Stage& stage, const std::string& name) {
-  const ModelSettings& settings = stage.study().models.at(name);
+  const ModelSettings settings = settled_settings(stage, name);
   const SampleGrids grids = read_sample_grids(stage);
   const Statistics statistics = read_json(stage.input(stage.layout().stats()));
   if (statistics.target_std == 0)
-    throw InputError("every training pixel is {} K, so there is nothing to learn", statistics.target_mean);
+    throw InputError("every training pixel is {}, so there is nothing to learn", statistics.quantity.amount(statistics.target_mean));
   ModelCard card{.arch = settings.arch,
                  .grid = "target",
                  .inputs = settings.inputs,
-                 .target_mean = statistics.target_mean,
-                 .target_std = statistics.target_std,
+                 .target_mean = statistics.transformed_mean,
+                 .target_std = statistics.transformed_std,
                  .coarse_grid = grids.coarse,
                  .target_grid = grids.target,
-                 .probabilistic = settings.ensemble.kind == "crps"};
+                 .probabilistic = settings.ensemble.kind == "crps",
+ .quantity = statistics.quantity};
   if (!is_classical(settings.arch)) {
     card.grid = settings.grid;
     card.width = settings.width;
     card.levels = settings.levels;
+    card.cell_features = settings.cell_features;
+    card.whole_map = settings.whole_map;
   }
   for (const size_t channel : find_inputs(name, settings.inputs, statistics.channels)) {
     card.mean.push_back(statistics.mean.at(channel));
     card.std.push_back(statistics.std.at(channel));
   }
+  std::ranges::copy_if(card.inputs, std::back_inserter(card.static_inputs),
+                       [&](const std::string& input) { return std::ranges::contains(grids.static_channels, input); });
   return card;
+}
+
+Safetensors maps_of(Stage& stage, const ModelCard& card, Time sample) {
+  const Layout layout = stage.layout();
+  const SampleGrids grids = read_sample_grids(stage);
+  const Shape shape = grids.target.shape();
+  Safetensors maps;
+  for (const std::string& input : card.static_inputs) {
+    const auto map_in = [&](const fs::path& file, const std::vector<std::string>& channels, const Shape& extents) {
+      Array map = read_inputs(file, {channels.size(), extents[0], extents[1]}, find_inputs(card.arch, {input}, channels));
+      map.shape = extents;
+      return map;
+    };
+    maps.arrays[static_tensor(input, "target")] = map_in(layout.samples().static_fields(), grids.static_channels, shape);
+    maps.arrays[static_tensor(input, "coarse")] = map_in(layout.samples().coarse(sample), grids.channels, grids.coarse.shape());
+  }
+  if (!stage.study().observes()) return maps;
+  Array known = read_npy(layout.climatology(), shape);
+  if (all_finite(known.values)) return maps;
+  for (float& value : known.values) value = std::isnan(value) ? 0 : 1;
+  maps.arrays[kMaskTensor] = std::move(known);
+  return maps;
 }
 
 Job fitting_job(Stage& stage, const std::string& name, const Split& seen) {
   const Layout layout = stage.layout();
   Job job{.name = name,
           .inputs = {layout.stats(), layout.samples().grids()},
-          .settings = fitting_values(stage.study().models.at(name))};
+          .settings = fitting_values(settled_settings(stage, name))};
+  if (stage.study().observes()) job.inputs.push_back(layout.climatology());
+  if (!read_sample_grids(stage).static_channels.empty()) job.inputs.push_back(layout.samples().static_fields());
   // Not split.csv itself: new test samples are no reason to fit again.
   job.settings["samples"] = {{"train", seen.train.size()}, {"val", seen.val.size()}};
   for (const auto* times : {&seen.train, &seen.val}) {
@@ -97,7 +210,7 @@ void write_model(Stage& stage, const std::string& name, const Split& seen, Json 
                  Safetensors weights, Outputs& out) {
   description.update({{"last_train_time", iso(seen.train.back())},
                       {"last_val_time", iso((seen.val.empty() ? seen.train : seen.val).back())},
-                      {"settings", fitting_values(stage.study().models.at(name))}});
+                      {"settings", fitting_values(settled_settings(stage, name))}});
   // So that forecasts stay labelled where the training data are not at hand.
   if (fs::exists(stage.layout().notes())) description["notes"] = read_data_notes(stage);
   description["on_events"] = stage.study().catalog.chooses_events();
@@ -107,6 +220,7 @@ void write_model(Stage& stage, const std::string& name, const Split& seen, Json 
     if (other.makes_models && other.stage != stage.program().name && !ledger.record(name).is_null())
       ledger.retire(name);
   }
+  weights.arrays.merge(maps_of(stage, description, seen.train.front()).arrays);
   weights.metadata = {{"format", "pt"}, {"format_version", std::to_string(kFormatVersion)}};
   out.write_json(stage.layout().model(name), std::move(description));
   out.write(stage.layout().weights(name), weights.bytes());

@@ -27,7 +27,7 @@ struct ModelCard {
   int whole_map = 0;      ///< width of the layers that see the whole coarse map
   std::vector<std::string> static_inputs;
 
-  // These two are kept with the weights, and `read_maps` fills them in.
+  // These two are kept with the weights, as `static.*`, and `read_maps` fills them in.
   Array static_maps;  ///< the static inputs on the target grid, (S, H, W)
   Array mask;  ///< (H, W): NaN where no training scene had a value, else 0. Empty if there is no such pixel
 
@@ -50,6 +50,9 @@ Json fitting_values(const ModelSettings& settings);
 
 /// From a model's settings and the study's data set.
 ModelCard new_card(Stage& stage, const std::string& name);
+
+/// The static inputs and the mask, as a model keeps them. `sample` is any of the data set's.
+Safetensors maps_of(Stage& stage, const ModelCard& card, Time sample);
 
 /// The job that fits a model to the training and validation samples of `seen`, still without its function.
 Job fitting_job(Stage& stage, const std::string& name, const Split& seen);

@@ -8,6 +8,7 @@
 
 #include "common/classical/bicubic.h"
 #include "common/classical/features.h"
+#include "common/classical/whole_map.h"
 #include "common/forecast/forecaster.h"
 #include "common/network/tensors.h"
 
@@ -53,6 +54,18 @@ Method linear_method(const ModelCard& card, Stored& stored) {
       }
     }
     return sum;
+  };
+}
+
+Method ridge_method(const ModelCard& card, Stored& stored) {
+  const Shape shape = card.target_grid.shape();
+  const Shape blocks = whole_map_shape(card.coarse_grid);
+  const at::Tensor intercept = to_tensor(stored.take("intercept", shape), at::kCPU).flatten();
+  const at::Tensor slopes = to_tensor(stored.take("slopes", {card.inputs.size(), blocks[0], blocks[1], shape[0], shape[1]}), at::kCPU)
+                                .view({-1, intercept.size(0)});
+  return [=](const Array& inputs) {
+    const at::Tensor features = to_tensor(whole_map(standardised(inputs, card), card.coarse_grid), at::kCPU);
+    return to_array(intercept.addmv(slopes.t(), features.flatten())).values;
   };
 }
 
@@ -168,15 +181,15 @@ Method forest_method(const ModelCard& card, Stored& stored) {
 
 ClassicalMethod classical_method(const ModelCard& card, Safetensors weights, const fs::path& origin) {
   Stored stored{std::move(weights), origin};
-  const Method method =
-      (card.arch == "forest" ? forest_method : (card.arch == "svr" ? svr_method : linear_method))(card,
-                                                                                                  stored);
+  const std::map<std::string, Method (*)(const ModelCard&, Stored&)> methods{
+      {"mos", linear_method}, {"bicubic", linear_method}, {"ridge", ridge_method}, {"forest", forest_method}, {"svr", svr_method}};
+  const Method method = methods.at(card.arch)(card, stored);
   return [=](const Array& inputs) {
-    Array kelvin(card.target_grid.shape());
-    std::ranges::transform(method(inputs), kelvin.values.begin(), [&](float value) {
+    Array transformed(card.target_grid.shape());
+    std::ranges::transform(method(inputs), transformed.values.begin(), [&](float value) {
       return static_cast<float>(card.target_mean + card.target_std * value);
     });
-    return kelvin;
+    return transformed;
   };
 }
 

@@ -42,7 +42,7 @@ Case Case::read(const SampleFolder& samples, const SampleGrids& grids, Time time
 std::vector<std::string> group_patterns(const std::string& group) {
   if (reach_of(group) > 0) return {};
   if (group.empty() || group == "all") return {"*"};
-  if (group == "decoder") return {"decoder.*", "background.*", "extreme.*"};
+  if (group == "decoder") return {"decoder.*", "background.*", "extreme.*", "cells.*"};
   return {group, group + ".*"};
 }
 
@@ -62,6 +62,8 @@ Ensemble::Ensemble(Stage& stage, const std::vector<std::string>& names,
     const ModelCard card = read_json(stage.input(stage.layout().model(name)));
     sources_.push_back(
         {Forecaster(card, stage.layout().weights(name), compute), find_inputs(name, card.inputs, channels)});
+    if (card.quantity != this->card().quantity)
+      throw InputError("'{}' and '{}' learnt from different data sets, and cannot be joined", names.front(), name);
   }
 }
 
@@ -89,7 +91,9 @@ Array Ensemble::inputs_of(const Source& source, const Case& scene, const Ensembl
   if (settings.input_noise > 0 && !has_members)
     inputs = smooth_noise(inputs.shape, tensor_stream(stream, "inputs"));
   for (size_t input = 0; input < source.channels.size(); ++input) {
-    const auto scale = static_cast<float>(settings.input_noise * source.forecaster.card().std[input]);
+    const ModelCard& card = source.forecaster.card();
+    const bool is_certain = is_clock_channel(card.inputs[input]) || std::ranges::contains(card.static_inputs, card.inputs[input]);
+    const auto scale = static_cast<float>(is_certain ? 0 : settings.input_noise * card.std[input]);
     const std::span<float> values = inputs.plane(input);
     std::ranges::transform(values, fields.subspan(source.channels[input] * values.size()), values.begin(),
                            [=](float noise, float value) { return value + scale * noise; });
@@ -110,7 +114,7 @@ std::vector<Forecast> Ensemble::forecast(const std::vector<Case>& cases, const E
   const auto members = static_cast<size_t>(settings.members);
   std::map<int64_t, std::vector<size_t>> by_draw;
   for (size_t index = 0; index < cases.size(); ++index) {
-    forecasts[index].kelvin = Array({members, shape[0], shape[1]});
+    forecasts[index].values = Array({members, shape[0], shape[1]});
     by_draw[draw_at(cases[index].time, settings)].push_back(index);
   }
   const bool perturbs = settings.kind == "spw";
@@ -135,13 +139,13 @@ std::vector<Forecast> Ensemble::forecast(const std::vector<Case>& cases, const E
                              .forecaster(inputs_of(source, scene, settings, member, own_stream),
                                          {{own_stream},
                                           {perturbs ? reach_of(settings.group) : 0, settings.sigma, stream}})
-                             .kelvin;
+                             .values;
         Array noise(shape, 0);
         if (settings.kind == "noise")
           noise = to_array(
               target_cosines_->maps(white_noise({own_stream}, shape, at::kCPU).mul_(noise_amplitudes_)));
         std::ranges::transform(plain[index].values, noise.values,
-                               forecasts[index].kelvin.plane(member).begin(), std::plus());
+                               forecasts[index].values.plane(member).begin(), std::plus());
       });
     }
   }

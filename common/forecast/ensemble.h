@@ -29,14 +29,17 @@ class Ensemble {
   /// `names` are of the study's models, and `channels` those of the cases.
   Ensemble(Stage& stage, const std::vector<std::string>& names, const std::vector<std::string>& channels);
 
-  /// Member by member over all the cases, so that weights are perturbed once for all of them.
+  /// Member by member over all the cases, so that weights are perturbed once for all of them. Gives the
+  /// transformed quantity.
   std::vector<Forecast> forecast(const std::vector<Case>& cases, const EnsembleSettings& settings, int seed,
                                  int threads);
+
+  [[nodiscard]] const ModelCard& card() const { return sources_.front().forecaster.card(); }
 
   /// How many tensors a group holds.
   [[nodiscard]] size_t count_tensors(const std::string& group, const EnsembleSettings& settings) const;
 
-  /// The amplitude in kelvin of each cosine of the `noise` ensemble: (H, W).
+  /// The amplitude of each cosine of the `noise` ensemble, in the transformed quantity: (H, W).
   void set_noise(const Array& amplitudes);
 
  private:

@@ -8,11 +8,15 @@
 namespace dart {
 
 struct Forecast {
-  Array kelvin;   ///< (H, W), or (M, H, W) for an ensemble
-  Array extreme;  ///< DART's residual below its background; empty for other models
+  Array values;   ///< (H, W), or (M, H, W) for an ensemble
+  Array extreme;  ///< what DART's extreme decoder adds to its background; empty for other models
 };
 
-/// From inputs on the coarse grid, (C, h, w), to (H, W) kelvin.
+/// From the transformed quantity to physical values within its range, and missing under the model's mask.
+/// Nothing if the forecast is not finite.
+std::optional<Forecast> physical_forecast(Forecast transformed, const ModelCard& card);
+
+/// From inputs on the coarse grid, (C, h, w), to the transformed quantity, (H, W).
 using ClassicalMethod = std::function<Array(const Array& inputs)>;
 
 ClassicalMethod classical_method(const ModelCard& card, Safetensors weights, const fs::path& origin);
@@ -24,7 +28,7 @@ class Forecaster {
 
   [[nodiscard]] const ModelCard& card() const { return card_; }
 
-  /// From its inputs on the coarse grid, (C, h, w). Safe from any thread.
+  /// From its inputs on the coarse grid, (C, h, w), to the transformed quantity. Safe from any thread.
   [[nodiscard]] Forecast operator()(const Array& inputs, const Chance& chance = {}) const;
 
   /// A network's parameters that match any of the patterns. Running statistics are not among them.

@@ -49,7 +49,7 @@ at::Tensor run_dart(Layers& layers, const at::Tensor& inputs, int width, int lev
     map = at::max_pool2d(skips.back(), 2);
   }
   map = layers.disturbed(0, residual_block(layers, "bottleneck", map, channels));
-  skips.back() = layers.disturbed(1, skips.back());
+  if (!skips.empty()) skips.back() = layers.disturbed(1, skips.back());
   const at::Tensor background = decoder(layers, "background", map, skips, 0);
   return at::cat({background, decoder(layers, "extreme", map, skips, std::min(levels, 2))}, 1);
 }

@@ -135,11 +135,20 @@ at::Tensor Layers::rejoin(const std::string& name, const at::Tensor& input, cons
   return rejoined(pointwise(input, weight.permute({0, 2, 3, 1}).flatten(1), bias.repeat(4)), skip);
 }
 
-at::Tensor Layers::disturbed(int level, const at::Tensor& map) const {
-  if (level >= disturbance_.reach) return map;
-  const at::Tensor noise = white_noise({hash_of(disturbance_.stream, level)},
-                                       Shape(map.sizes().begin() + 1, map.sizes().end()), map.device());
-  return map.mul(noise.mul_(disturbance_.sigma).add_(1));
+void Layers::create_dense(const std::string& name, int64_t inputs, int64_t outputs) {
+  drawn(name + ".weight", {outputs, inputs}, inputs);
+  drawn(name + ".bias", {outputs}, inputs);
+}
+
+at::Tensor Layers::disturbed(int level, const at::Tensor& map) {
+  at::Tensor result = map;
+  if (level < disturbance_.reach) {
+    const at::Tensor noise = white_noise({hash_of(disturbance_.stream, level)},
+                                         Shape(map.sizes().begin() + 1, map.sizes().end()), map.device());
+    result = map.mul(noise.mul_(disturbance_.sigma).add_(1));
+  }
+  if (level == 0) deepest_ = result;
+  return result;
 }
 
 at::Tensor resized(const at::Tensor& map, const at::Tensor& like) {

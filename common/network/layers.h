@@ -69,8 +69,13 @@ class Layers {
   at::Tensor conv_norm(const std::string& conv_name, const std::string& norm_name, const at::Tensor& input,
                        int64_t channels, int64_t kernel, const Ending& ending, ConvOptions options = {});
 
+  /// With kCreate: NAME.weight and NAME.bias of a dense layer.
+  void create_dense(const std::string& name, int64_t inputs, int64_t outputs);
+
   /// Marks the activations of the coarsest level, 0, or of the next, 1.
-  [[nodiscard]] at::Tensor disturbed(int level, const at::Tensor& map) const;
+  [[nodiscard]] at::Tensor disturbed(int level, const at::Tensor& map);
+  /// The former, once the network has run.
+  [[nodiscard]] const at::Tensor& deepest() const { return deepest_; }
 
  private:
   Normalisation normalisation(const std::string& name, int64_t channels);
@@ -91,6 +96,7 @@ class Layers {
   int seed_;
   Disturbance disturbance_;
   at::Tensor marks_;
+  at::Tensor deepest_;
 };
 
 /// Bilinearly, to the rows and columns of `like`.

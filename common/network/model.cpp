@@ -4,11 +4,17 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/zeros.h>
 
+#include <ATen/ops/tensor.h>
+
+#include <ranges>
+
 #include "common/arrays/noise.h"
 #include "common/network/architectures.h"
 
 namespace dart {
 namespace {
+
+constexpr double kDepartureGain = 3;
 
 at::Tensor per_channel(const std::vector<double>& values, at::Device device) {
   Array column({values.size(), 1, 1});
@@ -35,9 +41,14 @@ Model::Model(ModelCard card, const Compute& compute, int seed) : card_(std::move
 
   Layers layers(weights_, Layers::Mode::kCreate, seed);
   const int64_t side = int64_t{1} << card_.levels;
-  const auto channels =
-      static_cast<int64_t>(card_.inputs.size() + (card_.probabilistic ? StochasticHead::kNoiseChannels : 0));
-  run_network(layers, at::zeros({1, channels, side, side}, at::kFloat), card_);
+  const auto channels = static_cast<int64_t>(card_.inputs.size() * (card_.whole_map > 0 ? 2 : 1) +
+                                             (card_.probabilistic ? StochasticHead::kNoiseChannels : 0));
+  const int64_t parts = run_network(layers, at::zeros({1, channels, side, side}, at::kFloat), card_).size(1);
+  if (card_.cell_features > 0) cells_.emplace(card_, layers.deepest(), parts, seed, compute.device, weights_);
+  if (card_.grid == "target" && !card_.static_inputs.empty()) {
+    static_maps_ = to_tensor(card_.standard_static_maps(), compute.device).unsqueeze(0);
+    static_places_ = at::tensor(card_.static_places() | std::ranges::to<std::vector<int64_t>>(), at::kLong).to(compute.device);
+  }
   if (card_.probabilistic) head_.emplace(card_.target_grid.shape(), compute.device, weights_);
   for (Tensors* tensors : {&weights_.parameters, &weights_.buffers}) {
     for (auto& [name, tensor] : *tensors) {
@@ -54,6 +65,8 @@ at::Tensor Model::to_target_grid(const at::Tensor& coarse) const {
 at::Tensor Model::parts(const at::Tensor& coarse, Layers::Mode mode, const Chance& chance) {
   const bool on_coarse_grid = card_.grid == "coarse";
   at::Tensor map = coarse.sub(mean_).div_(deviation_).nan_to_num_(0, 0, 0);
+  // A day's gradients are small beside the seasons, so they get channels of their own.
+  if (card_.whole_map > 0) map = at::cat({map, map.sub(map.mean({2, 3}, true)).mul_(kDepartureGain)}, 1);
   if (head_) {
     std::vector<uint64_t> streams = chance.streams;
     for (uint64_t& stream : streams) stream = tensor_stream(stream, "noise inputs");
@@ -62,6 +75,8 @@ at::Tensor Model::parts(const at::Tensor& coarse, Layers::Mode mode, const Chanc
         {map, white_noise(streams, {StochasticHead::kNoiseChannels, shape[0], shape[1]}, map.device())}, 1);
   }
   if (!on_coarse_grid) map = to_target_grid(map);
+  if (static_maps_.defined()) map.index_copy_(1, static_places_, static_maps_.expand({map.size(0), -1, -1, -1}));
+  at::Tensor deepest;
   {
     const MixedPrecision mixed(compute_);
     Layers layers(weights_, mode, 0, chance.disturbance);
@@ -70,17 +85,19 @@ at::Tensor Model::parts(const at::Tensor& coarse, Layers::Mode mode, const Chanc
     map = mirrored(
         run_network(layers, mirrored(map, chance.mirrors).contiguous(at::MemoryFormat::ChannelsLast), card_),
         chance.mirrors);
+    if (card_.whole_map > 0) deepest = mirrored(layers.deepest(), chance.mirrors).to(at::kFloat);
   }
   map = map.to(at::kFloat);
   if (on_coarse_grid) map = to_target_grid(map);
+  if (cells_) map = cells_->corrected(map, cells_->features(deepest, weights_, chance.dropout, chance.streams), weights_);
   return head_ ? head_->members(map, chance.streams, weights_) : map;
 }
 
-at::Tensor Model::kelvin(const at::Tensor& coarse, const Chance& chance) {
+at::Tensor Model::transformed(const at::Tensor& coarse, const Chance& chance) {
   const at::NoGradGuard no_gradients;
-  at::Tensor kelvin = parts(coarse, resting_mode(), chance).mul_(card_.target_std);
-  kelvin.select(1, 0).add_(card_.target_mean);
-  return kelvin;
+  at::Tensor values = parts(coarse, resting_mode(), chance).mul_(card_.target_std);
+  values.select(1, 0).add_(card_.target_mean);
+  return values;
 }
 
 }  // namespace dart

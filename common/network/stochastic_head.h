@@ -7,7 +7,7 @@ namespace dart {
 
 /// Turns a probabilistic DART's two outputs, a centre and the logarithm of a spread, into a member on the
 /// target grid. It adds Gaussian texture of a learnt spectrum, and bends the sum by a learnt curve, since
-/// cold cloud is far from Gaussian.
+/// cloud and rain are far from Gaussian.
 class StochasticHead {
  public:
   /// Maps of white noise that the network takes beside its inputs.

@@ -39,23 +39,30 @@ Settings declare_network(ModelSettings& model) {
           "width", model.width, 1, 512,
           "Channels of the first level; each level doubles them. 64 for a U-Net on the target grid."),
       integer_setting("levels", model.levels, 0, 8,
-                      "Halvings of the grid. 0 means 2 on the coarse grid, and on the target grid 4 for "
-                      "`dart` and 3 for the others."),
+                      "Halvings of the grid. 0 means 4 for `dart` on the target grid and 3 for the others; on the "
+                      "coarse grid, as many as its size allows, up to 2."),
+      integer_setting("cell_features", model.cell_features, 0, 256,
+                      "Each cell of the target grid learns a gain, an offset, and weights on this many features "
+                      "of the whole map. 16 for `dart` on the coarse grid; 0 only interpolates."),
+      integer_setting("whole_map", model.whole_map, 0, 4096,
+                      "Width of the dense layer that reads those features. 128 where there are any; 0 leaves "
+                      "each cell its gain and offset."),
+      number_setting("dropout", model.dropout, 0, 0.9, "Of the dense layers' inputs, in training."),
       choice_setting("loss", model.loss, {"tiered", "mse", "aggressive", "conservative", "structural"},
                      "`tiered` (the paper's `aggressive`) or `mse` (its `conservative`), on DART's extreme "
                      "decoder or on another network's one output. Or `structural`: MSE, SSIM and Sobel "
                      "gradients, the default of the other networks."),
       numbers_setting("tiers_k", model.tiers_k, -kAnyAmount, kAnyAmount,
-                      "Upper bounds of the tiered loss, in kelvin."),
+                      "Bounds of the tiered loss, in the quantity's units. With `observations`, the headline threshold and the next."),
       numbers_setting("tier_weights", model.tier_weights, 0, 1e6,
-                      "Their weights. A pixel takes that of its coldest tier, or 1.", true),
+                      "Their weights. A pixel takes that of its most extreme tier, or 1.", true),
       choice_setting("sampler", model.sampler, {"weighted", "uniform"},
-                     "`weighted` draws with replacement, favouring cold scenes; `uniform` shuffles, and is "
+                     "`weighted` draws with replacement, favouring scenes with events; `uniform` shuffles, and is "
                      "the default of the other networks."),
       optional_number_setting("sampler_k", model.sampler_k,
-                              "A scene's weight is the floor plus its share of pixels at or below this."),
+                              "A scene's weight is the floor plus its share of pixels that reach this. With `observations`, the headline threshold."),
       number_setting("sampler_floor", model.sampler_floor, 1e-6, 1000,
-                     "The weight of a scene with no cold pixel."),
+                     "The weight of a scene with no such pixel."),
       number_setting("learning_rate", model.learning_rate, 0, 1e30,
                      "AdamW's rate. 0.001 on the coarse grid."),
       integer_setting("halve_rate_every", model.halve_rate_every, 0, 100000,
@@ -65,8 +72,7 @@ Settings declare_network(ModelSettings& model) {
                      "Validate and keep a moving average of the weights over about this many epochs; 0 keeps "
                      "none. 1 on the coarse grid."),
       switch_setting("mirror", model.mirror,
-                     "Also train on mirrored scenes, which the network is told are mirrored. `true` on the "
-                     "coarse grid."),
+                     "Also train on mirrored scenes, which the network is told are mirrored. `true` on a coarse grid that is large enough to be halved."),
       number_setting("clip_norm", model.clip_norm, 1e-6, 1e6, "The gradient's norm is clipped to this."),
       integer_setting("batch_size", model.batch_size, 1, 4096, "Samples in a step."),
       integer_setting(
@@ -87,7 +93,7 @@ Settings declare_decomposition(ModelSettings& model) {
                      "Weight of the background decoder's loss."),
       number_setting("sum_weight", model.sum_weight, 0, 1000, "Weight of the loss on their sum."),
       optional_number_setting("background_k", model.background_k,
-                              "The background is the truth, held no colder than this."),
+                              "The background is the truth, held no more extreme than this. With `observations`, halfway between the headline threshold and the one before."),
   };
 }
 
@@ -104,6 +110,12 @@ Settings declare_forest(ForestSettings& forest) {
           integer_setting("forest.least_leaf", forest.least_leaf, 1, 1000000, "The fewest pixels in a leaf."),
           integer_setting("forest.pixels", forest.pixels, 100, 5000000,
                           "Training pixels, equally from 20 quantile bins of the target.")};
+}
+
+Settings declare_ridge(ModelSettings& model) {
+  return {numbers_setting("ridge.penalties", model.ridge_penalties, 1e-9, 1e9,
+                          "Penalties to try on the squared slopes, against the mean squared error. Generalised "
+                          "cross-validation on the training split picks one.")};
 }
 
 Settings declare_svr(SvrSettings& svr) {
@@ -173,6 +185,7 @@ Settings declare_all(ModelSettings& model, const fs::path& base) {
                  declare_decomposition(model),
                  declare_structural_loss(model),
                  declare_forest(model.forest),
+                 declare_ridge(model),
                  declare_svr(model.svr),
                  declare_ensemble(model.ensemble),
                  declare_derivation(model),
@@ -189,13 +202,19 @@ ModelSettings defaults_for(ModelSettings typed, const Json& tree, const ModelCon
     if (!tree.contains("grid")) typed.grid = model.grid = "coarse";
     model.background_k = model.sampler_k = std::nullopt;
     model.tiers_k = model.tier_weights = {};
+    model.loss = "mse";
+    model.sampler = "uniform";
+    model.batch_size = 32;
   }
   if (typed.grid == "coarse") {
     model.learning_rate = 1e-3;
     model.average_epochs = 1;
-    model.mirror = true;
+    model.mirror = std::nullopt;
+    if (typed.arch == "dart") model.cell_features = tree.contains("cell_features") ? typed.cell_features : 16;
+    if (model.cell_features > 0) model.whole_map = 128;
+    model.dropout = 0.3;
   }
-  if (typed.ensemble.kind == "crps") model.sampler = "uniform";  // or its probabilities would lean cold
+  if (typed.ensemble.kind == "crps") model.sampler = "uniform";  // or its probabilities would lean to events
   if (typed.arch == "dart") return model;
   model.width = typed.arch == "light-cnn" || typed.grid == "coarse" ? 32 : 64;
   model.loss = "structural";
@@ -267,18 +286,22 @@ ModelSettings read_model(const std::string& entry, const Json& tree, const Model
   model.inputs = channels_of(model.inputs);
   if (model.loss == "aggressive") model.loss = "tiered";
   if (model.loss == "conservative") model.loss = "mse";
-  if (model.levels == 0) model.levels = model.grid == "coarse" ? 2 : (model.arch == "dart" ? 4 : 3);
+  if (model.levels == 0 && model.grid == "target") model.levels = model.arch == "dart" ? 4 : 3;
+  if (model.cell_features > 0 && model.grid == "target" && !is_classical(model.arch))
+    throw InputError("models.{}.cell_features: it needs `grid: coarse`", entry);
+  if (model.whole_map > 0 && model.cell_features == 0)
+    throw InputError("models.{}.whole_map: it needs `cell_features` above 0", entry);
   if (!model.borrow.empty() && tree.size() > 1)
     throw InputError("models.{}: a borrowed model comes as it was trained; set nothing but `borrow`", entry);
-  if (model.tiers_k.size() != model.tier_weights.size()) {
+  if (!model.tiers_k.empty() && !model.tier_weights.empty() && model.tiers_k.size() != model.tier_weights.size()) {
     throw InputError("models.{}: {} tiers_k but {} tier_weights; give one weight for each tier", entry,
                      model.tiers_k.size(), model.tier_weights.size());
   }
   settle_ensemble(model, tree);
   constexpr int kWidestLayer = 4096;
-  if (model.width * (1 << model.levels) > kWidestLayer) {
+  if (model.width * (1 << std::max(model.levels, 2)) > kWidestLayer) {
     throw InputError("models.{}: width {} doubles over {} levels past the limit of {} channels; lower one",
-                     entry, model.width, model.levels, kWidestLayer);
+                     entry, model.width, std::max(model.levels, 2), kWidestLayer);
   }
   return model;
 }
@@ -335,6 +358,7 @@ Json values_of(ModelSettings model) {
               when(model.arch == "dart" && model.loss != "structural", declare_decomposition(model)),
               when(network && model.loss == "structural", declare_structural_loss(model)),
               when(model.arch == "forest", declare_forest(model.forest)),
+              when(model.arch == "ridge", declare_ridge(model)),
               when(model.arch == "svr", declare_svr(model.svr))}));
 }
 

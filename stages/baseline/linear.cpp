@@ -28,7 +28,7 @@ class Products {
       std::vector<Scene> scenes(std::min(kBatch, set.times.size() - first));
       parallel_for(scenes.size(), set.threads, [&](size_t index) {
         scenes[index] = {bicubic_.widened(standardised(set.inputs(first + index), set.card)),
-                         set.kelvin(first + index)};
+                         set.target(first + index)};
       });
       parallel_for(rows_, set.threads, [&](size_t row) { add_row(scenes, set.card, row); });
     }
@@ -47,7 +47,7 @@ class Products {
  private:
   struct Scene {
     Array widened;
-    Array kelvin;
+    Array observed;
   };
 
   [[nodiscard]] size_t pairs() const { return terms_ * (terms_ + 1) / 2; }
@@ -62,14 +62,14 @@ class Products {
     const auto mean = static_cast<float>(card.target_mean);
     const auto scale = static_cast<float>(1 / card.target_std);
     for (size_t scene = 0; scene < scenes.size(); ++scene) {
-      const float* kelvin = &scenes[scene].kelvin.values[row * width_];
+      const float* observed = &scenes[scene].observed.values[row * width_];
       float* present = terms + scene * padded;
       float* target = present + (terms_ - 1) * stride;
       int missing = 0;
       for (size_t column = 0; column < width_; ++column) {
-        missing += std::isnan(kelvin[column]) ? 1 : 0;
-        present[column] = std::isnan(kelvin[column]) ? 0 : 1;
-        target[column] = std::isnan(kelvin[column]) ? 0 : (kelvin[column] - mean) * scale;
+        missing += std::isnan(observed[column]) ? 1 : 0;
+        present[column] = std::isnan(observed[column]) ? 0 : 1;
+        target[column] = std::isnan(observed[column]) ? 0 : (observed[column] - mean) * scale;
       }
       for (size_t term = 1; term + 1 < terms_; ++term) {
         const std::span values(present + term * stride, width_);

@@ -19,8 +19,9 @@ struct TrainingSet {
   [[nodiscard]] Array inputs(size_t scene) const {
     return read_inputs(folder.coarse(times[scene]), grids.coarse_shape(), channels);
   }
-  [[nodiscard]] Array kelvin(size_t scene) const {
-    return read_npy(folder.target(times[scene]), grids.target.shape());
+  /// (H, W), transformed.
+  [[nodiscard]] Array target(size_t scene) const {
+    return card.quantity.transformed(read_npy(folder.target(times[scene]), grids.target.shape()));
   }
 };
 
@@ -30,6 +31,7 @@ struct Fit {
 };
 
 Fit fit_mos(const TrainingSet& set);
+Fit fit_ridge(const TrainingSet& set);
 Fit fit_bicubic(const TrainingSet& set);
 Fit fit_forest(const TrainingSet& set);
 Fit fit_svr(const TrainingSet& set);

@@ -14,7 +14,7 @@ std::vector<Pixel> draw_pixels(const TrainingSet& set, size_t count, size_t stri
   const size_t each = std::min((count + set.times.size() - 1) / set.times.size(), candidates);
   std::vector<Pixel> pixels(each * set.times.size());
   parallel_for(set.times.size(), set.threads, [&](size_t scene) {
-    const Array kelvin = set.kelvin(scene);
+    const Array observed = set.target(scene);
     for (size_t draw = 0; draw < each; ++draw) {
       // One from each of equal stretches, so that none comes twice.
       const size_t first = draw * candidates / each;
@@ -22,7 +22,7 @@ std::vector<Pixel> draw_pixels(const TrainingSet& set, size_t count, size_t stri
                                                  ((draw + 1) * candidates / each - first));
       pixels[scene * each + draw] = {
           static_cast<uint32_t>(scene), static_cast<uint32_t>(index),
-          static_cast<float>((kelvin.values[index] - set.card.target_mean) / set.card.target_std)};
+          static_cast<float>((observed.values[index] - set.card.target_mean) / set.card.target_std)};
     }
   });
   std::erase_if(pixels, [](const Pixel& pixel) { return std::isnan(pixel.target); });

@@ -13,6 +13,7 @@ void calibrate_leads(Stage& stage) {
     std::map<int, std::vector<HindcastScene>> days;
     for (const HindcastScene& scene : hindcast_scenes(stage, name)) days[scene.lead_day].push_back(scene);
     const std::string fingerprint = model_fingerprint(study, name);
+    const Thresholds events = read_thresholds(stage, name);
     std::vector<Job> jobs;
     for (const auto& day : days) {
       const std::vector<HindcastScene>& scenes = day.second;
@@ -25,14 +26,14 @@ void calibrate_leads(Stage& stage) {
       const size_t members = count_members(stage.input(scenes.front().prediction));
       Job& job = jobs.emplace_back(
           Job{.name = folder,
-              .settings = {{"model", fingerprint}, {"thresholds", study.verify.thresholds}},
+              .settings = {{"model", fingerprint}, {"thresholds", events.values}},
               .make = [&, folder, members](Outputs& out) {
                 write_calibration(
                     stage, folder,
                     {scenes.size(), members,
                      [&](size_t scene) { return read_members(scenes[scene].prediction, members, shape); },
                      [&](size_t scene) { return read_npy(scenes[scene].observed, shape); }, out.threads()},
-                    out);
+                    events, out);
                 out.write_json(stage.layout().lead_fit(folder),
                                {{"model", fingerprint},
                                 {"members", members},

@@ -17,26 +17,32 @@ constexpr double kMostFactor = 1000;
 /// Some pixels of one scene.
 struct Sample {
   Array members;  ///< (M, pixels)
-  std::vector<float> observed;
+  Array observed;
 };
 
 std::vector<Sample> draw_samples(const Validation& validation) {
-  constexpr size_t kMostScenes = 200;
-  constexpr size_t kPixels = 512;
+  constexpr size_t kMostScenes = 600;
+  constexpr size_t kAllPixels = 100'000;
   std::vector<Sample> samples(std::min(validation.scenes, kMostScenes));
+  const size_t most_pixels = std::min<size_t>(kAllPixels / samples.size(), 512);
   parallel_for(samples.size(), validation.threads, [&](size_t index) {
     const size_t scene = index * validation.scenes / samples.size();
     const Array members = validation.forecast(scene);
     const Array observed = validation.observed(scene);
-    samples[index].members = Array({validation.members, kPixels});
-    for (size_t draw = 0; draw < kPixels; ++draw) {
-      const size_t pixel =
-          (draw * observed.values.size() + hash_of(scene, draw) % observed.values.size()) / kPixels;
-      samples[index].observed.push_back(observed.values[pixel]);
+    std::vector<size_t> present;
+    for (size_t pixel = 0; pixel < observed.values.size(); ++pixel) {
+      if (!std::isunordered(observed.values[pixel], members.values[pixel])) present.push_back(pixel);
+    }
+    const size_t count = std::min(most_pixels, present.size());
+    samples[index].members = Array({validation.members, count});
+    for (size_t draw = 0; draw < count; ++draw) {
+      const size_t pixel = present[(draw * present.size() + hash_of(scene, draw) % present.size()) / count];
+      samples[index].observed.values.push_back(observed.values[pixel]);
       for (size_t member = 0; member < validation.members; ++member)
         samples[index].members.plane(member)[draw] = members.plane(member)[pixel];
     }
   });
+  std::erase_if(samples, [](const Sample& sample) { return sample.observed.values.empty(); });
   return samples;
 }
 
@@ -51,18 +57,18 @@ struct Result {
 };
 
 /// The empirical CRPS: the fair one assumes independent members, and would reward too much inflation.
-Result try_inflation(const std::vector<Sample>& samples, const Inflation& inflation, int threads) {
-  const Calibration calibration{QuantileMap(parallel_sum(samples.size(), threads, PairedHistograms(),
+Result try_inflation(const std::vector<Sample>& samples, const Inflation& inflation, const Target& target, const PairedHistograms& empty, int threads) {
+  const Calibration calibration{QuantileMap(parallel_sum(samples.size(), threads, empty,
                                                          [&](PairedHistograms& sum, size_t scene) {
                                                            sum.add(
-                                                               inflation.apply(samples[scene].members).values,
+                                                               inflation.apply(samples[scene].members, target),
                                                                samples[scene].observed);
                                                          })),
                                 inflation};
   return parallel_sum(samples.size(), threads, Result(), [&](Result& sum, size_t scene) {
     const Array members = calibration.apply(samples[scene].members);
-    sum.crps += present_sum(crps_maps(members, samples[scene].observed).plane(kEmpiricalCrps));
-    sum.scene_means.add_scene_means(members, samples[scene].observed);
+    sum.crps += present_sum(crps_maps(members, samples[scene].observed.values).plane(kEmpiricalCrps));
+    sum.scene_means.add_scene_means(target.transformed(members), target.transformed(samples[scene].observed).values);
   });
 }
 
@@ -85,7 +91,7 @@ double least_of(const std::function<double(double)>& loss, double low, double hi
 }
 
 struct Counts {
-  std::vector<double> cases;  ///< (thresholds, 0 to M cold members)
+  std::vector<double> cases;  ///< (thresholds, 0 to M members with the event)
   std::vector<double> events;
 
   void merge(const Counts& other) {
@@ -94,9 +100,9 @@ struct Counts {
   }
 };
 
-EventRule rule_from(double threshold_k, const std::vector<double>& cases, const std::vector<double>& events) {
+EventRule rule_from(double threshold, const std::vector<double>& cases, const std::vector<double>& events) {
   const size_t members = cases.size() - 1;
-  EventRule rule = EventRule::by_share(threshold_k, members);
+  EventRule rule = EventRule::by_share(threshold, members);
   const double happened = std::reduce(events.begin(), events.end());
   if (happened == 0 || happened == std::reduce(cases.begin(), cases.end())) return rule;
 
@@ -113,7 +119,7 @@ EventRule rule_from(double threshold_k, const std::vector<double>& cases, const 
     log_odds.values[count] =
         std::log((static_cast<float>(count) + 0.5F) / (static_cast<float>(members - count) + 0.5F));
   Logistic fit = Logistic::fit(log_odds, events, cases);
-  // More cold members never mean less risk: an ensemble with no skill gives the base rate.
+  // More members with the event never mean less risk: an ensemble with no skill gives the base rate.
   if (fit.weights[1] < 0)
     fit.weights = {std::log(happened / (std::reduce(cases.begin(), cases.end()) - happened)), 0};
   for (size_t count = 0; count <= members; ++count)
@@ -123,7 +129,7 @@ EventRule rule_from(double threshold_k, const std::vector<double>& cases, const 
 
 }  // namespace
 
-Inflation fit_inflation(const Validation& validation) {
+Inflation fit_inflation(const Validation& validation, const Target& target, const PairedHistograms& empty) {
   const std::vector<Sample> samples = draw_samples(validation);
   const auto has_spread = [](const Sample& sample) {
     return !std::ranges::equal(sample.members.plane(0), ensemble_mean(sample.members));
@@ -131,7 +137,7 @@ Inflation fit_inflation(const Validation& validation) {
   Inflation inflation;
   if (std::ranges::none_of(samples, has_spread)) return inflation;
   const auto outcome = [&](const Inflation& tried) {
-    return try_inflation(samples, tried, validation.threads);
+    return try_inflation(samples, tried, target, empty, validation.threads);
   };
   inflation.shift = inflation.pattern =
       least_of([&](double factor) { return outcome({factor, factor}).crps; }, kLeastFactor, kMostFactor);
@@ -147,18 +153,20 @@ Inflation fit_inflation(const Validation& validation) {
 
 std::vector<EventRule> fit_rules(const Validation& validation, const Calibration& calibration,
                                  const std::vector<double>& thresholds) {
+  const Target& target = calibration.map.target();
   const size_t width = validation.members + 1;
   const std::vector<double> zeros(thresholds.size() * width);
   const Counts counts = parallel_sum(
       validation.scenes, validation.threads, Counts{zeros, zeros}, [&](Counts& sum, size_t scene) {
         const Array members = calibration.apply(validation.forecast(scene));
-        const Array observed = validation.observed(scene);
+        const Array observed = target.oriented(validation.observed(scene));
         for (size_t level = 0; level < thresholds.size(); ++level) {
-          const std::vector<int> cold = cold_counts(members, thresholds[level]);
-          for (size_t pixel = 0; pixel < cold.size(); ++pixel) {
-            sum.cases[level * width + cold[pixel]] += std::isnan(observed.values[pixel]) ? 0 : 1;
-            sum.events[level * width + cold[pixel]] +=
-                observed.values[pixel] <= static_cast<float>(thresholds[level]) ? 1 : 0;
+          const std::vector<int> votes = event_counts(members, thresholds[level], target);
+          for (size_t pixel = 0; pixel < votes.size(); ++pixel) {
+            if (std::isunordered(observed.values[pixel], members.values[pixel])) continue;
+            sum.cases[level * width + votes[pixel]] += 1;
+            sum.events[level * width + votes[pixel]] +=
+                observed.values[pixel] <= static_cast<float>(target.oriented(thresholds[level])) ? 1 : 0;
           }
         }
       });

@@ -17,9 +17,9 @@ struct Validation {
 
 /// The inflation under which the members, once quantile-mapped, have the least CRPS, and their scene means
 /// the spread of their errors.
-Inflation fit_inflation(const Validation& validation);
+Inflation fit_inflation(const Validation& validation, const Target& target, const PairedHistograms& empty);
 
-/// For each threshold: how many cold members give a bias of 1, and how often the event followed each number
+/// For each threshold: how many members with the event give a bias of 1, and how often the event followed each number
 /// of them.
 std::vector<EventRule> fit_rules(const Validation& validation, const Calibration& calibration,
                                  const std::vector<double>& thresholds);

@@ -6,7 +6,7 @@ int main(int argc, char** argv) {
                           .summary = "Fits each model's quantile map, and an ensemble's spread and "
                                      "probabilities, on the validation split only.",
                           .example = "dart-calibrate --model dart",
-                          .algorithm_version = 2,
+                          .algorithm_version = 3,
                           .per_model = true,
                           .options = {{"--hindcast", &hindcast,
                                        "Fit it to the last hindcast instead, for each day of lead time"}}},

@@ -1,8 +1,12 @@
+#include <ranges>
+
 #include "common/arrays/npy.h"
 #include "common/core/csv.h"
 #include "common/core/parallel.h"
 #include "common/dataset/events.h"
+#include "common/dataset/thresholds.h"
 #include "common/scores/contingency.h"
+#include "common/scores/percentiles.h"
 #include "stages/normalize/rarity.h"
 #include "stages/normalize/split_by_time.h"
 #include "stages/normalize/training_statistics.h"
@@ -10,19 +14,19 @@
 namespace dart {
 namespace {
 
-void write_split(Stage& stage, const SampleGrids& grids, const Split& split, Outputs& out) {
+void write_split(Stage& stage, const SampleGrids& grids, const Split& split, const Thresholds& events, Outputs& out) {
   const Layout layout = stage.layout();
   const SampleFolder samples = layout.samples();
-  const std::vector<double>& thresholds = stage.study().verify.thresholds;
+  const std::vector<double>& thresholds = events.values;
   std::vector<Rarity> rarity;
-  CsvWriter cover({"timestamp", "split", "threshold_k", "percent"});
+  CsvWriter cover({"timestamp", "split", events.target.column("threshold"), "percent"});
   for (const auto& part : split.parts()) {
     const std::vector<Time>& members = part.second;
     std::vector<std::vector<float>> percents(thresholds.size(), std::vector<float>(members.size()));
     parallel_for(members.size(), out.threads(), [&](size_t index) {
       const Array target = read_npy(samples.target(members[index]), grids.target.shape());
       for (size_t level = 0; level < thresholds.size(); ++level) {
-        percents[level][index] = static_cast<float>(100 * cold_share(target.values, thresholds[level]));
+        percents[level][index] = static_cast<float>(100 * event_share(target.values, thresholds[level], events.target));
       }
     });
     for (size_t level = 0; level < thresholds.size(); ++level) {
@@ -40,10 +44,37 @@ void write_split(Stage& stage, const SampleGrids& grids, const Split& split, Out
   }
   out.write(layout.split(), split_csv(split));
   out.write(layout.cover(), cover.text());
-  out.write(layout.rarity(), rarity_csv(rarity));
+  out.write(layout.rarity(), rarity_csv(rarity, events.target));
   inform("{} train, {} val from {}, {} test from {}, {} in gaps\n{}", split.train.size(), split.val.size(),
          iso(split.val.front()), split.test.size(), iso(split.test.front()), split.gap.size(),
-         rarity_tables(rarity));
+         rarity_tables(rarity, events.target));
+}
+
+/// Jobs of their own, so that their records show that they read training samples only. False if any is not made.
+bool measure_training(Stage& stage, const SampleGrids& grids, const std::vector<Time>& train) {
+  const Layout layout = stage.layout();
+  const SampleFolder samples = layout.samples();
+  const std::vector<double> percents = wanted_percents(stage.study().verify, grids.quantity);
+  Job statistics{.name = "statistics", .inputs = {samples.grids()}, .make = [&](Outputs& out) {
+                   write_statistics(layout, grids, train, stage.study().observes(), out);
+                 }};
+  Job percentiles{.name = "percentiles", .settings = {{"percents", percents}}, .make = [&](Outputs& out) {
+                    const auto read = [&](size_t scene) {
+                      return read_npy(samples.target(train[scene]), grids.target.shape());
+                    };
+                    Json found;
+                    for (const auto& [percent, value] :
+                         std::views::zip(percents, percentiles_of(train.size(), read, percents, out.threads())))
+                      found[fmt::format("p{}", percent)] = value;
+                    out.write_json(layout.percentiles(), {{"percentiles", found}});
+                  }};
+  for (const Time time : train) {
+    statistics.inputs.insert(statistics.inputs.end(), {samples.coarse(time), samples.target(time)});
+    percentiles.inputs.push_back(samples.target(time));
+  }
+  stage.run("statistics", std::move(statistics));
+  if (!percents.empty()) stage.run("percentiles", std::move(percentiles));
+  return stage.status() == 0;
 }
 
 void normalize(Stage& stage) {
@@ -52,21 +83,16 @@ void normalize(Stage& stage) {
   const std::vector<Time> times = read_manifest_times(stage);
   const SampleGrids grids = read_sample_grids(stage);
   const Split split = split_by_time(times, stage.study().split);
+  check_levels(stage.study(), grids.quantity);
+  if (!measure_training(stage, grids, split.train)) return;
 
+  const Thresholds events = read_thresholds(stage);
   Job parts{.name = "split",
             .inputs = {layout.manifest(), samples.grids()},
-            .settings = {{"split", stage.settings("split")}, {"thresholds", stage.study().verify.thresholds}},
-            .make = [&](Outputs& out) { write_split(stage, grids, split, out); }};
+            .settings = {{"split", stage.settings("split")}, {"thresholds", events.values}},
+            .make = [&](Outputs& out) { write_split(stage, grids, split, events, out); }};
   for (const Time time : times) parts.inputs.push_back(samples.target(time));
   stage.run("split", std::move(parts));
-
-  // A job of its own, so that its record shows that it read training samples only.
-  Job statistics{.name = "statistics", .inputs = {samples.grids()}, .make = [&](Outputs& out) {
-                   write_statistics(layout, grids, split.train, out);
-                 }};
-  for (const Time time : split.train)
-    statistics.inputs.insert(statistics.inputs.end(), {samples.coarse(time), samples.target(time)});
-  stage.run("statistics", std::move(statistics));
 }
 
 }  // namespace
@@ -76,7 +102,7 @@ int main(int argc, char** argv) {
   return dart::run_stage(
       {.name = "normalize",
        .summary = "Splits the samples by time, and measures the training statistics and how rare "
-                  "cold pixels are.",
+                  "events are.",
        .example = "dart-normalize --set split.test=2023-01-01",
        .sections = {"split", "verify"},
        .algorithm_version = 2},

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/arrays/npy.h"
+#include "common/arrays/range.h"
 #include "common/core/parallel.h"
 #include "stages/normalize/moments.h"
 
@@ -12,6 +13,7 @@ namespace {
 struct Sums {
   std::vector<Moments> channels;
   Moments target;
+  Range range;
   std::vector<double> pixel_sums;
   std::vector<int> pixel_counts;
 
@@ -29,11 +31,12 @@ struct Sums {
     }
   }
 
-  void add_target(std::span<const float> kelvin) {
-    target.merge(Moments::of(kelvin));
-    for (size_t pixel = 0; pixel < kelvin.size(); ++pixel) {
-      const bool present = !std::isnan(kelvin[pixel]);
-      pixel_sums[pixel] += present ? kelvin[pixel] : 0.0F;
+  void add_target(std::span<const float> values) {
+    target.merge(Moments::of(values));
+    range.merge(range_of(values));
+    for (size_t pixel = 0; pixel < values.size(); ++pixel) {
+      const bool present = !std::isnan(values[pixel]);
+      pixel_sums[pixel] += present ? values[pixel] : 0.0F;
       pixel_counts[pixel] += present ? 1 : 0;
     }
   }
@@ -42,6 +45,7 @@ struct Sums {
     for (size_t channel = 0; channel < channels.size(); ++channel)
       channels[channel].merge(other.channels[channel]);
     target.merge(other.target);
+    range.merge(other.range);
     for (size_t pixel = 0; pixel < pixel_sums.size(); ++pixel) {
       pixel_sums[pixel] += other.pixel_sums[pixel];
       pixel_counts[pixel] += other.pixel_counts[pixel];
@@ -49,9 +53,36 @@ struct Sums {
   }
 };
 
+using MeasureTargets = std::function<Moments(const std::function<Array(Array)>& of)>;
+
+/// Settles what the quantity leaves open. All of it is measured from the calm end, so that it holds in any units
+/// and for the quantity's mirror image.
+Target settled(Target target, const Sums& sums, const MeasureTargets& measure) {
+  constexpr double kLeastTiedShare = 0.1;
+  constexpr double kScaleOfMean = 0.125;  // about 1 mm for daily rain
+  if (target.transform == "none") return target;
+  const float calmest = target.above ? sums.range.least : sums.range.most;
+  // The distances from `from` of the values that are not at it.
+  const auto away_from = [&](double from) {
+    return measure([=](Array values) {
+      for (float& value : values.values) value = value == from ? kMissing : static_cast<float>(std::abs(value - from));
+      return values;
+    });
+  };
+  if (target.transform == "auto") {
+    // A pile of values at the calm end is a bound, as no rain is.
+    const bool intermittent = away_from(calmest).count <= (1 - kLeastTiedShare) * sums.target.count;
+    target.transform = intermittent ? "log" : "none";
+    if (!intermittent) return target;
+    (target.above ? target.least : target.most) = calmest;
+  }
+  if (const Moments away = away_from(target.origin()); away.count > 0) target.scale = kScaleOfMean * away.mean;
+  return target;
+}
+
 }  // namespace
 
-void write_statistics(const Layout& layout, const SampleGrids& grids, const std::vector<Time>& train,
+void write_statistics(const Layout& layout, const SampleGrids& grids, const std::vector<Time>& train, bool has_mask,
                       Outputs& out) {
   const Interpolator interpolator(grids.coarse, grids.target);
   const Sums sums = parallel_sum(train.size(), out.threads(), Sums(grids), [&](Sums& part, size_t index) {
@@ -68,13 +99,24 @@ void write_statistics(const Layout& layout, const SampleGrids& grids, const std:
     statistics.mean.push_back(sums.channels[channel].mean);
     statistics.std.push_back(sums.channels[channel].deviation());
   }
+  const MeasureTargets measure = [&](const std::function<Array(Array)>& of) {
+    return parallel_sum(train.size(), out.threads(), Moments(), [&](Moments& part, size_t index) {
+      part.merge(Moments::of(of(read_npy(layout.samples().target(train[index]), grids.target.shape())).values));
+    });
+  };
+  const Target& target = statistics.quantity = settled(grids.quantity, sums, measure);
+  const Moments transformed = target.transform == "none"
+                                  ? Moments{sums.target.count, target.oriented(sums.target.mean), sums.target.squared_deviations}
+                                  : measure([&](Array values) { return target.transformed(std::move(values)); });
+  statistics.transformed_mean = transformed.mean;
+  statistics.transformed_std = transformed.deviation();
   out.write_json(layout.stats(), statistics);
 
   Array climatology(grids.target.shape());
   for (size_t pixel = 0; pixel < climatology.values.size(); ++pixel) {
     const int count = sums.pixel_counts[pixel];
-    climatology.values[pixel] =
-        static_cast<float>(count > 0 ? sums.pixel_sums[pixel] / count : sums.target.mean);
+    if (count > 0 || !has_mask)
+      climatology.values[pixel] = static_cast<float>(count > 0 ? sums.pixel_sums[pixel] / count : sums.target.mean);
   }
   out.write_npy(layout.climatology(), climatology);
 }

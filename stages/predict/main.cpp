@@ -81,7 +81,7 @@ int main(int argc, char** argv) {
   return dart::run_stage(
       {.name = "predict",
        .summary =
-           "Writes each model's forecasts, in kelvin, for the validation and test samples or for a folder.",
+           "Writes each model's forecasts, in physical units, for the validation and test samples or for a folder.",
        .example = "dart-predict --model dart --samples work/samples --out forecasts",
        .sections = {"device"},
        .algorithm_version = 2,

@@ -24,6 +24,10 @@ Predictor::Predictor(Stage& stage, std::string name, SampleFolder samples, const
           "the samples with its region and margin",
           samples_.root, source, card.coarse_grid.bounds().describe());
     }
+    if (card.quantity.name != grids_.quantity.name || card.quantity.units != grids_.quantity.units) {
+      throw InputError("'{}' has learnt {} in {}, and the samples in {} are for {} in {}; train it again", source,
+                       card.quantity.long_name(), card.quantity.units, samples_.root, grids_.quantity.long_name(), grids_.quantity.units);
+    }
     if (card.probabilistic) settings_.kind = "crps";
     if (settings_.kind == "crps" && !card.probabilistic)
       throw InputError("'{}' was not trained as an ensemble; rerun dart-train", source);
@@ -84,6 +88,7 @@ void Predictor::refuse_strange_channels(Time time) const {
     const std::vector<size_t> channels = find_inputs(source, card.inputs, grids_.channels);
     const Array inputs = read_inputs(samples_.coarse(time), grids_.coarse_shape(), channels);
     for (size_t input = 0; input < channels.size(); ++input) {
+      if (is_clock_channel(card.inputs[input])) continue;
       const auto strays = [&](float value) {
         return !(std::abs(value - card.mean[input]) <= kMostDeviations * card.std[input]);
       };
@@ -136,13 +141,13 @@ void Predictor::prepare(std::span<const Job> jobs) {
 
 void Predictor::write(Time time, const fs::path& output, const fs::path& extreme_part, Outputs& out) const {
   if (unreadable_.contains(time)) std::rethrow_exception(unreadable_.at(time));
-  const Forecast& forecast = ready_.at(time);
-  if (!all_finite(forecast.kelvin.values))
+  const std::optional<Forecast> forecast = physical_forecast(ready_.at(time), ensemble_->card());
+  if (!forecast)
     throw Error("'{}' gives values that are not finite; {}", name_,
                 settings_.kind == "spw" ? "lower its sigma" : "train it again");
-  out.write_npy(output, forecast.kelvin);
-  if (!extreme_part.empty() && !forecast.extreme.values.empty())
-    out.write_npy(extreme_part, forecast.extreme);
+  out.write_npy(output, forecast->values);
+  if (!extreme_part.empty() && !forecast->extreme.values.empty())
+    out.write_npy(extreme_part, forecast->extreme);
   const bool is_network = !is_classical(descriptions_.begin()->second.at("arch").get<std::string>());
   out.note("device", is_network && uses_cuda(stage_.study().device) ? "cuda" : "cpu");
 }

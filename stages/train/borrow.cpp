@@ -13,11 +13,20 @@ bool overlap(const Box& one, const Box& other) {
          apart < (one.east - one.west + other.east - other.west) / 2;
 }
 
+bool is_at_home(const ModelCard& card, const SampleGrids& grids) {
+  return card.target_grid == grids.target && card.coarse_grid == grids.coarse;
+}
+
 void check_fit(const std::string& name, const ModelCard& card, const SampleGrids& grids) {
   find_inputs(name, card.inputs, grids.channels);
-  if (card.arch == "mos" && card.target_grid != grids.target)
-    throw InputError("models.{}.borrow: MOS has a fit for each pixel of its own region, and serves no other",
-                     name);
+  const Target& quantity = card.quantity;
+  if (std::tie(quantity.name, quantity.units, quantity.above) != std::tie(grids.quantity.name, grids.quantity.units, grids.quantity.above)) {
+    throw InputError("models.{}.borrow: it learnt {} in {}, and this study is of {} in {}", name, quantity.long_name(),
+                     quantity.units, grids.quantity.long_name(), grids.quantity.units);
+  }
+  if ((card.arch == "mos" && card.target_grid != grids.target) || (card.arch == "ridge" && !is_at_home(card, grids)))
+    throw InputError("models.{}.borrow: {} has a fit for each pixel of its own region, and serves no other",
+                     name, card.arch == "mos" ? "MOS" : "ridge");
   for (const auto& [theirs, ours] : {std::pair{card.coarse_grid.step(), grids.coarse.step()},
                                      {card.target_grid.step(), grids.target.step()}}) {
     if (std::abs(theirs - ours) > kSamePlace)
@@ -34,7 +43,7 @@ void check_fit(const std::string& name, const ModelCard& card, const SampleGrids
 
 }  // namespace
 
-Job borrowing_job(Stage& stage, const std::string& name) {
+Job borrowing_job(Stage& stage, const std::string& name, Time sample) {
   const Layout layout = stage.layout();
   const fs::path folder = stage.study().models.at(name).borrow;
   const fs::path card_file = folder / layout.model(name).filename();
@@ -53,11 +62,21 @@ Job borrowing_job(Stage& stage, const std::string& name) {
       {{"coarse_grid", grids.coarse},
        {"target_grid", grids.target},
        {"borrowed", {{"grid", home}, {"overlaps", overlap(home.bounds(), grids.target.bounds())}}}});
-  return {
-      .name = name, .inputs = {card_file, weights_file, layout.samples().grids()}, .make = [=](Outputs& out) {
-        out.write_json(layout.model(name), description);
-        out.write(layout.weights(name), MappedFile(weights_file).bytes());
-      }};
+  const bool moves = !is_at_home(card, grids);
+  if (moves) description.erase("cell_features");
+  Job job{.name = name, .inputs = {card_file, weights_file, layout.samples().grids()}};
+  if (moves && stage.study().observes()) job.inputs.push_back(layout.climatology());
+  if (moves && !card.static_inputs.empty()) job.inputs.push_back(layout.samples().static_fields());
+  job.make = [=, &stage](Outputs& out) {
+    Safetensors weights = Safetensors::parse(MappedFile(weights_file).bytes(), weights_file);
+    if (moves) {
+      std::erase_if(weights.arrays, [](const auto& entry) { return entry.first.starts_with("cells.") || entry.first.starts_with("static."); });
+      weights.arrays.merge(maps_of(stage, description, sample).arrays);
+    }
+    out.write_json(layout.model(name), description);
+    out.write(layout.weights(name), weights.bytes());
+  };
+  return job;
 }
 
 }  // namespace dart

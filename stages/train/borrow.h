@@ -5,7 +5,7 @@
 namespace dart {
 
 /// The job that brings another study's model onto this study's grids, with its weights and its normalisation
-/// unchanged.
-Job borrowing_job(Stage& stage, const std::string& name);
+/// unchanged. What belongs to the cells of its own region stays behind. `sample` is any of the data set's.
+Job borrowing_job(Stage& stage, const std::string& name, Time sample);
 
 }  // namespace dart

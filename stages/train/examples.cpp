@@ -11,8 +11,8 @@ namespace dart {
 
 Examples::Examples(ExampleSource source, std::vector<Time> times, at::Device device, int threads)
     : source_(std::move(source)), times_(std::move(times)), device_(device), threads_(threads) {
-  constexpr size_t kMostKeptValues = 1'000'000'000;
-  if (device.is_cuda() && times_.size() * element_count(source_.grids.target.shape()) <= kMostKeptValues)
+  const size_t most_values = device.is_cuda() ? 1'000'000'000 : 8'000'000;
+  if (times_.size() * element_count(source_.grids.target.shape()) <= most_values)
     kept_ = read(all(), threads);
 }
 
@@ -22,11 +22,11 @@ std::vector<int64_t> Examples::all() const {
   return samples;
 }
 
-std::vector<double> Examples::cold_shares(double threshold_k) const {
+std::vector<double> Examples::event_shares(double threshold) const {
   std::vector<double> shares(times_.size());
   parallel_for(times_.size(), threads_, [&](size_t sample) {
-    shares[sample] = cold_share(
-        read_npy(source_.folder.target(times_[sample]), source_.grids.target.shape()).values, threshold_k);
+    shares[sample] = event_share(
+        read_npy(source_.folder.target(times_[sample]), source_.grids.target.shape()).values, threshold, source_.quantity);
   });
   return shares;
 }
@@ -36,7 +36,7 @@ std::vector<at::Tensor> Examples::batches(const std::vector<int64_t>& order, int
 }
 
 Batch Examples::batch(const at::Tensor& samples) const {
-  if (kept_) return {kept_->coarse.index_select(0, samples), kept_->kelvin.index_select(0, samples)};
+  if (kept_) return {kept_->coarse.index_select(0, samples), kept_->target.index_select(0, samples)};
   return read(std::span(samples.const_data_ptr<int64_t>(), samples.numel()), 1);
 }
 
@@ -54,10 +54,10 @@ Batch Examples::read(std::span<const int64_t> samples, int threads) const {
     const Time time = times_[samples[index]];
     const Array inputs = read_inputs(source_.folder.coarse(time), grids.coarse_shape(), source_.channels);
     std::ranges::copy(inputs.values, batch.coarse.data_ptr<float>() + index * inputs.values.size());
-    NpyFile(source_.folder.target(time), target)
-        .read(0, {batch.kelvin.data_ptr<float>() + index * element_count(target), element_count(target)});
+    std::ranges::copy(source_.quantity.transformed(read_npy(source_.folder.target(time), target)).values,
+                      batch.target.data_ptr<float>() + index * element_count(target));
   });
-  return {batch.coarse.to(device_), batch.kelvin.to(device_)};
+  return {batch.coarse.to(device_), batch.target.to(device_)};
 }
 
 }  // namespace dart

@@ -7,17 +7,18 @@ namespace dart {
 
 struct Batch {
   at::Tensor coarse;  ///< (N, C, h, w)
-  at::Tensor kelvin;  ///< (N, H, W)
+  at::Tensor target;  ///< (N, H, W), transformed
 };
 
 struct ExampleSource {
   SampleFolder folder;
   SampleGrids grids;
   std::vector<size_t> channels;
+  Target quantity;
 };
 
 /// One split. Batches are read from disk as they are needed, so it may be larger than memory. A GPU keeps a
-/// split of up to 4 GB.
+/// split of up to 4 GB, and the CPU one of up to 32 MB.
 class Examples {
  public:
   Examples(ExampleSource source, std::vector<Time> times, at::Device device, int threads);
@@ -25,7 +26,7 @@ class Examples {
   [[nodiscard]] int64_t size() const { return std::ssize(times_); }
 
   /// Of each sample, from 0 to 1.
-  [[nodiscard]] std::vector<double> cold_shares(double threshold_k) const;
+  [[nodiscard]] std::vector<double> event_shares(double threshold) const;
 
   /// The samples in this order, cut into batches. Each can then be had from `batch`.
   [[nodiscard]] std::vector<at::Tensor> batches(const std::vector<int64_t>& order, int batch_size) const;

@@ -14,21 +14,21 @@
 namespace dart {
 namespace {
 
-/// 1 where kelvin <= limit, else 0. As floats, since LibTorch's kernels on booleans are not vectorised.
-at::Tensor at_most(const at::Tensor& kelvin, double limit_k) {
-  at::Tensor mask = at::empty_like(kelvin);
-  return at::le_out(mask, kelvin, limit_k);
+/// 1 where target <= limit, else 0. As floats, since LibTorch's kernels on booleans are not vectorised.
+at::Tensor at_most(const at::Tensor& target, double limit) {
+  at::Tensor mask = at::empty_like(target);
+  return at::le_out(mask, target, limit);
 }
 
-/// Each pixel's weight: that of its coldest tier, if the loss has tiers, or else 1, and 0 where it is
+/// Each pixel's weight: that of its most extreme tier, if the loss has tiers, or else 1, and 0 where it is
 /// missing.
-at::Tensor tier_weights(const at::Tensor& kelvin, const at::Tensor& present, const ModelSettings& settings) {
+at::Tensor tier_weights(const at::Tensor& target, const at::Tensor& present, const ModelSettings& settings, const Target& quantity) {
   std::map<double, double, std::greater<>> tiers;
   for (size_t tier = 0; settings.has_tiers() && tier < settings.tiers_k.size(); ++tier)
-    tiers[settings.tiers_k[tier]] = settings.tier_weights[tier];
+    tiers[quantity.transformed(settings.tiers_k[tier])] = settings.tier_weights[tier];
   at::Tensor weights = present;
-  for (double warmer = 1; const auto& [limit_k, weight] : tiers)
-    weights = weights.add(at_most(kelvin, limit_k), weight - std::exchange(warmer, weight));
+  for (double milder = 1; const auto& [limit, weight] : tiers)
+    weights = weights.add(at_most(target, limit), weight - std::exchange(milder, weight));
   return weights;
 }
 
@@ -37,8 +37,8 @@ at::Tensor tier_weights(const at::Tensor& kelvin, const at::Tensor& present, con
 at::Tensor summed_squares(const at::Tensor& parts, const at::Tensor& truth, const at::Tensor& present,
                           const at::Tensor& weights, const ModelSettings& settings, const ModelCard& card) {
   const at::Tensor forecast = parts.detach();
-  const auto error_of = [&](const at::Tensor& part, const at::Tensor& kelvin) {
-    return part.sub(kelvin, 1 / card.target_std).add_(card.target_mean / card.target_std);
+  const auto error_of = [&](const at::Tensor& part, const at::Tensor& target) {
+    return part.sub(target, 1 / card.target_std).add_(card.target_mean / card.target_std);
   };
 
   at::Tensor half_slopes;
@@ -51,7 +51,7 @@ at::Tensor summed_squares(const at::Tensor& parts, const at::Tensor& truth, cons
     half_slopes = at::empty_like(forecast);
     at::Tensor background_slope = half_slopes.select(1, 0);
     at::Tensor extreme_slope = half_slopes.select(1, 1);
-    const at::Tensor background = error_of(forecast.select(1, 0), truth.clamp_min(settings.background_k));
+    const at::Tensor background = error_of(forecast.select(1, 0), truth.clamp_min(card.quantity.transformed(settings.background_k.value_or(0))));
     const at::Tensor whole = error_of(forecast.select(1, 0), truth).add_(forecast.select(1, 1));
     const at::Tensor extreme = whole.sub(background);
     whole.mul_(present).mul_(settings.sum_weight);
@@ -148,17 +148,20 @@ at::Tensor summed_crps(const at::Tensor& members, const at::Tensor& truth, const
 
 }  // namespace
 
-LossSums loss_of(const at::Tensor& parts, const at::Tensor& kelvin, const ModelSettings& settings,
+LossSums loss_of(const at::Tensor& parts, const at::Tensor& target, const ModelSettings& settings,
                  const ModelCard& card) {
-  const at::Tensor present = at_most(kelvin, INFINITY);  // NaN is at most nothing
-  const at::Tensor truth = kelvin.nan_to_num(card.target_mean);
+  const at::Tensor present = at_most(target, INFINITY);  // 0 for NaN
+  const at::Tensor truth = target.nan_to_num(card.target_mean);
   const auto normalised = [&] { return truth.sub(card.target_mean).div_(card.target_std); };
-  if (card.probabilistic)
-    return {summed_crps(parts.squeeze(1).unflatten(0, {2, -1}), normalised(), present), present.sum()};
+  if (card.probabilistic) {
+    // A member beyond the calm end is a forecast of that end, which is how it can be exactly dry.
+    const double calm = (card.quantity.transformed(card.quantity.calm_end()) - card.target_mean) / card.target_std;
+    return {summed_crps(parts.squeeze(1).unflatten(0, {2, -1}).clamp_max(calm), normalised(), present), present.sum()};
+  }
   if (settings.loss == "structural")
     return {structural_errors(parts.sum(1).mul(present), normalised(), settings).mul(present).sum(),
             present.sum()};
-  return {summed_squares(parts, truth, present, tier_weights(kelvin, present, settings), settings, card),
+  return {summed_squares(parts, truth, present, tier_weights(target, present, settings, card.quantity), settings, card),
           present.sum()};
 }
 

@@ -14,9 +14,9 @@ struct LossSums {
   [[nodiscard]] at::Tensor mean() const { return weighted_errors.div(pixels.clamp_min(1)); }
 };
 
-/// The loss of a network's normalised parts, (N, P, H, W), against the truth in kelvin, (N, H, W).
+/// The loss of a network's normalised parts, (N, P, H, W), against the transformed truth, (N, H, W).
 /// A probabilistic one gives two members of each scene, (2 N, 1, H, W).
-LossSums loss_of(const at::Tensor& parts, const at::Tensor& kelvin, const ModelSettings& settings,
+LossSums loss_of(const at::Tensor& parts, const at::Tensor& target, const ModelSettings& settings,
                  const ModelCard& card);
 
 }  // namespace dart

@@ -14,13 +14,15 @@ struct Plan {
   ModelCard card;
 };
 
-Plan plan_training(Stage& stage, const std::string& name) {
-  const ModelSettings& settings = stage.study().models.at(name);
+Plan plan_training(Stage& stage, const std::string& name, Time sample) {
+  const ModelSettings settings = settled_settings(stage, name);
   const SampleGrids grids = read_sample_grids(stage);
   Plan plan{name,
             settings,
             {stage.layout().samples(), grids, find_inputs(name, settings.inputs, grids.channels)},
             new_card(stage, name)};
+  plan.source.quantity = plan.card.quantity;
+  plan.card.read_maps(maps_of(stage, plan.card, sample), name);
   const Shape shape = (settings.grid == "coarse" ? grids.coarse : grids.target).shape();
   if ((shape[0] >> settings.levels) * (shape[1] >> settings.levels) < 2) {
     throw InputError(
@@ -77,6 +79,7 @@ void train_model(Stage& stage, const Plan& plan, const Split& split, const Check
 
 void write_probe(Stage& stage, Plan plan, std::vector<Time> times, const fs::path& file) {
   plan.settings.mirror = false;
+  plan.settings.dropout = 0;
   const Compute compute = choose_compute(stage.study().device, plan.settings.precision, stage.threads());
   times.resize(std::min<size_t>(times.size(), plan.settings.batch_size));
   Model model(plan.card, compute, plan.settings.seed);
@@ -97,10 +100,10 @@ void train(Stage& stage, const std::string& probe_file) {
   const Split split = read_split(stage);
   for (const std::string& name : names) {
     if (!stage.study().models.at(name).borrow.empty()) {
-      stage.run(name, borrowing_job(stage, name));
+      stage.run(name, borrowing_job(stage, name, split.train.front()));
       continue;
     }
-    const Plan plan = plan_training(stage, name);
+    const Plan plan = plan_training(stage, name, split.train.front());
     if (!probe_file.empty()) {
       if (!stage.arguments().dry_run) write_probe(stage, plan, split.train, probe_file);
       return;

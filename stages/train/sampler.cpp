@@ -7,18 +7,18 @@
 
 namespace dart {
 
-std::vector<int64_t> draw_epoch(const std::vector<double>& cold_shares, const ModelSettings& settings,
+std::vector<int64_t> draw_epoch(const std::vector<double>& event_shares, const ModelSettings& settings,
                                 int epoch) {
-  std::vector<int64_t> draws(cold_shares.size());
+  std::vector<int64_t> draws(event_shares.size());
   std::iota(draws.begin(), draws.end(), 0);
   if (settings.sampler == "uniform") {
     std::ranges::sort(draws, {}, [&](int64_t sample) { return hash_of(settings.seed, epoch, sample); });
     return draws;
   }
   std::vector<double> cumulative;
-  cumulative.reserve(cold_shares.size());
+  cumulative.reserve(event_shares.size());
   double total = 0;
-  for (const double share : cold_shares) cumulative.push_back(total += settings.sampler_floor + share);
+  for (const double share : event_shares) cumulative.push_back(total += settings.sampler_floor + share);
   for (int64_t& draw : draws) {
     draw = std::ranges::lower_bound(cumulative, total * uniform_draw(settings.seed, epoch, draw)) -
            cumulative.begin();

@@ -8,8 +8,8 @@
 namespace dart {
 
 /// The samples of one epoch, as many as there are. The seed and the epoch decide them, so a resumed run draws
-/// the same. `cold_shares` holds each sample's share of cold pixels, from 0 to 1.
-std::vector<int64_t> draw_epoch(const std::vector<double>& cold_shares, const ModelSettings& settings,
+/// the same. `event_shares` holds each sample's share of event pixels, from 0 to 1.
+std::vector<int64_t> draw_epoch(const std::vector<double>& event_shares, const ModelSettings& settings,
                                 int epoch);
 
 }  // namespace dart

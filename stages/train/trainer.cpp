@@ -101,6 +101,7 @@ at::Tensor Trainer::parts(const at::Tensor& coarse, Layers::Mode mode, uint64_t 
   Chance chance;
   for (int64_t row = 0; row < copies * coarse.size(0); ++row)
     chance.streams.push_back(hash_of(settings_.seed, key, row));
+  if (trains) chance.dropout = settings_.dropout;
   if (trains && settings_.mirror == true) {
     chance.mirrors = mirrors_.narrow(0, static_cast<int64_t>(key % 4), coarse.size(0)).repeat({copies, 1});
     chance.mirror_marks = model_.weights().parameters.at(kMirrorMarks);
@@ -118,10 +119,10 @@ void Trainer::update_average(int64_t batches_in_epoch) {
   for (const auto& [name, average] : average_->weights().all()) average.lerp_(current.at(name), share);
 }
 
-double Trainer::train_epoch(const Examples& train, const std::vector<double>& cold_shares,
+double Trainer::train_epoch(const Examples& train, const std::vector<double>& event_shares,
                             const Checkpoint& checkpoint) {
   const std::vector<at::Tensor> batches =
-      train.batches(draw_epoch(cold_shares, settings_, history_.done()), settings_.batch_size);
+      train.batches(draw_epoch(event_shares, settings_, history_.done()), settings_.batch_size);
   const double rate = history_.next_rate(settings_);
   const int64_t first = history_.batches_done;
   if (first == 0) loss_sum_.zero_();
@@ -135,11 +136,11 @@ double Trainer::train_epoch(const Examples& train, const std::vector<double>& co
     }
     const Batch batch = train.batch(batches[done]);
     const at::Tensor outputs = parts(batch.coarse, Layers::Mode::kTrain, hash_of(history_.done(), done));
-    const at::Tensor loss = loss_of(outputs, batch.kelvin, settings_, model_.card()).mean();
+    const at::Tensor loss = loss_of(outputs, batch.target, settings_, model_.card()).mean();
     loss.backward();
     optimiser_.step(rate);
     if (average_) update_average(std::ssize(batches));
-    loss_sum_.add_(loss.detach(), static_cast<double>(batch.kelvin.size(0)));
+    loss_sum_.add_(loss.detach(), static_cast<double>(batch.target.size(0)));
     progress.advance();
 
     const int64_t timed = done++ - first;  // the first batch also chooses kernels
@@ -164,7 +165,7 @@ double Trainer::validate(const Examples& val) {
   for (uint64_t key = 0; const at::Tensor& samples : val.batches(val.all(), settings_.batch_size)) {
     const Batch batch = val.batch(samples);
     const LossSums sums =
-        loss_of(parts(batch.coarse, model_.resting_mode(), key++), batch.kelvin, settings_, model_.card());
+        loss_of(parts(batch.coarse, model_.resting_mode(), key++), batch.target, settings_, model_.card());
     total.weighted_errors.add_(sums.weighted_errors);
     total.pixels.add_(sums.pixels);
   }
@@ -173,14 +174,14 @@ double Trainer::validate(const Examples& val) {
 
 bool Trainer::fit(const Examples& train, const Examples& val, const Checkpoint& checkpoint) {
   const Interruptions interruptions;
-  const std::vector<double> cold_shares = settings_.sampler == "uniform"
+  const std::vector<double> event_shares = settings_.sampler == "uniform"
                                               ? std::vector<double>(train.size())
-                                              : train.cold_shares(settings_.sampler_k);
+                                              : train.event_shares(settings_.sampler_k.value_or(0));
   Stopwatch since_saved;
   double saving_s = 0;
   while (!history_.finished(settings_)) {
     const Stopwatch clock;
-    const Epoch epoch{history_.next_rate(settings_), train_epoch(train, cold_shares, checkpoint),
+    const Epoch epoch{history_.next_rate(settings_), train_epoch(train, event_shares, checkpoint),
                       validate(val)};
     if (!std::isfinite(epoch.train_loss) || !std::isfinite(epoch.val_loss)) return false;
     const bool best = history_.add(epoch, settings_);
@@ -197,10 +198,10 @@ bool Trainer::fit(const Examples& train, const Examples& val, const Checkpoint& 
 }
 
 Tensors Trainer::probe(const Batch& batch) {
-  Tensors all{{"coarse", batch.coarse}, {"kelvin", batch.kelvin}};
+  Tensors all{{"coarse", batch.coarse}, {"target", batch.target}};
   add_with_prefix(all, "before.", copies_of(model_.weights().all()));
   all["parts"] = parts(batch.coarse, Layers::Mode::kTrain, 0);
-  all["loss"] = loss_of(all["parts"], batch.kelvin, settings_, model_.card()).mean();
+  all["loss"] = loss_of(all["parts"], batch.target, settings_, model_.card()).mean();
   all["loss"].backward();
   for (const auto& [name, tensor] : model_.weights().parameters)
     all["gradient." + name] = tensor.grad().clone();

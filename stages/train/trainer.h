@@ -33,7 +33,7 @@ class Trainer {
 
   /// What the loss takes. `key` decides a probabilistic network's noise.
   at::Tensor parts(const at::Tensor& coarse, Layers::Mode mode, uint64_t key);
-  double train_epoch(const Examples& train, const std::vector<double>& cold_shares,
+  double train_epoch(const Examples& train, const std::vector<double>& event_shares,
                      const Checkpoint& checkpoint);
   void update_average(int64_t batches_in_epoch);
   double validate(const Examples& val);

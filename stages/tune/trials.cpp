@@ -54,7 +54,7 @@ void Trials::each_forecast(const EnsembleSettings& settings,
       cases.push_back(Case::read(samples_, grids_, times_[scene]));
     const std::vector<Forecast> forecasts = ensemble_.forecast(cases, settings, seed_, threads_);
     parallel_for(cases.size(), threads_, [&](size_t index) {
-      use(first + index, forecasts[index].kelvin,
+      use(first + index, forecasts[index].values,
           read_npy(samples_.target(cases[index].time), grids_.target.shape()));
     });
   }
@@ -63,10 +63,12 @@ void Trials::each_forecast(const EnsembleSettings& settings,
 Trial Trials::run(EnsembleSettings settings) {
   settings.members = kMembers;
   std::vector<Trial> scenes(times_.size());
-  each_forecast(settings, [&](size_t scene, const Array& members, const Array& observed) {
-    scenes[scene].crps = {all_finite(members.values)
-                              ? present_sum(crps_maps(members, observed.values).plane(kFairCrps))
-                              : HUGE_VAL};
+  each_forecast(settings, [&](size_t scene, const Array& transformed, const Array& observed) {
+    const std::optional<Forecast> forecast = physical_forecast({transformed}, ensemble_.card());
+    scenes[scene].crps = {HUGE_VAL};
+    if (!forecast) return;
+    const Array& members = forecast->values;
+    scenes[scene].crps = {present_sum(crps_maps(members, observed.values).plane(kFairCrps))};
     scenes[scene].pixels.add(members, ensemble_mean(members), observed.values);
     scenes[scene].scene_means.add_scene_means(members, observed.values);
   });
@@ -84,7 +86,7 @@ Array Trials::error_amplitudes() {
   std::vector<at::Tensor> powers(times_.size());
   each_forecast({}, [&](size_t scene, const Array& forecast, const Array& observed) {
     powers[scene] =
-        cosines.of(to_tensor(forecast, at::kCPU).sub_(to_tensor(observed, at::kCPU)).nan_to_num_(0))
+        cosines.of(to_tensor(forecast, at::kCPU).sub_(to_tensor(ensemble_.card().quantity.transformed(observed), at::kCPU)).nan_to_num_(0))
             .square_();
   });
   for (const at::Tensor& power : std::span(powers).subspan(1)) powers[0].add_(power);

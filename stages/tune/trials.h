@@ -22,7 +22,7 @@ class Trials {
   /// With ten members, whatever the settings ask for.
   Trial run(EnsembleSettings settings);
 
-  /// The root mean square of each cosine of the plain forecast's errors: (H, W).
+  /// The root mean square of each cosine of the plain forecast's errors, in the transformed quantity: (H, W).
   Array error_amplitudes();
 
   [[nodiscard]] const Ensemble& ensemble() const { return ensemble_; }
@@ -33,7 +33,7 @@ class Trials {
   [[nodiscard]] Interval difference(const Trial& one, const Trial& other) const;
 
  private:
-  /// Hands each scene's index, forecast and observation to `use`, from several threads.
+  /// Hands each scene's index, transformed forecast and physical observation to `use`, from several threads.
   void each_forecast(const EnsembleSettings& settings,
                      const std::function<void(size_t, const Array&, const Array&)>& use);
 

@@ -1,0 +1,77 @@
+#include "common/network/cell_head.h"
+
+#include <ATen/ops/adaptive_avg_pool2d.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/linear.h>
+#include <ATen/ops/zeros.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/arrays/noise.h"
+#include "common/classical/whole_map.h"
+#include "common/network/texture.h"
+
+namespace dart {
+namespace {
+
+/// Gaussian dropout, with the variance that dropping this share would give.
+at::Tensor dropped(const at::Tensor& values, double share, std::vector<uint64_t> streams, std::string_view layer) {
+  if (share == 0) return values;
+  for (uint64_t& stream : streams) stream = tensor_stream(stream, layer);
+  const at::Tensor noise = white_noise(streams, {static_cast<size_t>(values.size(1))}, values.device());
+  return values.mul(noise.mul_(std::sqrt(share / (1 - share))).add_(1));
+}
+
+}  // namespace
+
+CellHead::CellHead(const ModelCard& card, const at::Tensor& deepest, int64_t parts, int seed, at::Device device,
+                   Weights& weights)
+    : parts_(parts) {
+  const auto rows = std::ssize(card.target_grid.latitudes);
+  const auto columns = std::ssize(card.target_grid.longitudes);
+  const int64_t count = card.whole_map > 0 ? card.cell_features : 0;
+  // The gains, the offsets, and the weights on the features. At 0 they leave the interpolation as it is.
+  const int64_t maps = 2 * parts + count;
+  weights.parameters["cells.maps"] = at::zeros({maps, rows, columns}, at::kFloat);
+  if (!card.static_inputs.empty()) {
+    static_maps_ = to_tensor(card.standard_static_maps(), device).flatten(1);
+    weights.parameters["cells.static"] = at::zeros({maps, static_maps_.size(0)}, at::kFloat);
+  }
+  if (card.whole_map == 0) return;
+  for (size_t axis = 0; axis < 2; ++axis) {
+    blocks_.push_back(static_cast<int64_t>(
+        std::min(card.coarse_grid.shape()[axis] >> card.levels, whole_map_shape(card.coarse_grid)[axis])));
+  }
+  Layers layers(weights, Layers::Mode::kCreate, seed);
+  layers.create_dense("cells.hidden", deepest.size(1) * blocks_[0] * blocks_[1], card.whole_map);
+  layers.create_dense("cells.features", card.whole_map, parts * (1 + count));
+}
+
+at::Tensor CellHead::features(const at::Tensor& deepest, const Weights& weights, double dropout,
+                              const std::vector<uint64_t>& streams) const {
+  if (blocks_.empty()) return {};
+  const auto dense = [&](const std::string& name, const at::Tensor& input) {
+    return at::linear(dropped(input, dropout, streams, name), weights.parameters.at(name + ".weight"),
+                      weights.parameters.at(name + ".bias"));
+  };
+  const at::Tensor map = deepest.sizes().slice(2) == blocks_ ? deepest : at::adaptive_avg_pool2d(deepest, blocks_);
+  // Channels last, as the map is stored.
+  const at::Tensor hidden = dense("cells.hidden", map.permute({0, 2, 3, 1}).flatten(1)).relu_();
+  return dense("cells.features", hidden).unflatten(1, {parts_, -1});
+}
+
+at::Tensor CellHead::corrected(const at::Tensor& parts, const at::Tensor& features, const Weights& weights) const {
+  at::Tensor maps = weights.parameters.at("cells.maps").flatten(1);
+  if (static_maps_.defined()) maps = maps.addmm(weights.parameters.at("cells.static"), static_maps_);
+  const std::vector<at::Tensor> kinds = maps.split_with_sizes({parts_, parts_, maps.size(0) - 2 * parts_});
+  at::Tensor cells = kinds[1].addcmul(parts.flatten(2), kinds[0].add(1));
+  if (features.defined()) {
+    // The first feature weighs 1 everywhere.
+    const at::Tensor all = at::cat({maps.new_ones({1, maps.size(1)}), kinds[2]});
+    cells = cells.flatten(0, 1).addmm(features.flatten(0, 1), all);
+  }
+  return cells.view_as(parts);
+}
+
+}  // namespace dart
