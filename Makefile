@@ -7,7 +7,7 @@
 #   make docs         write the references of settings and commands again
 #   make lint         formatters and linters
 #   make bench        time each stage beside its peer; BENCH=decode picks a group
-#   make gpu-bundle   pack the network stages for an offline GPU node
+#   make gpu-bundle   compile the network stages for an offline GPU node; TORCH=2.11.0 names its PyTorch
 #   make install      install under PREFIX, with its libraries
 #   make package      build and test the conda package
 
@@ -60,8 +60,8 @@ docs: build
 bench: build $(ENVS)/peers/.made
 	$(PEERS) tests/peers/bench.py $(BENCH)
 
-gpu-bundle: $(ENVS)/build/.made
-	scripts/gpu-bundle.sh "$(ENVS)/build" build/dart-gpu-bundle.tar.gz
+gpu-bundle: $(ENVS)/bundle/.made
+	CCACHE_BASEDIR="$(CURDIR)" scripts/gpu-bundle.sh "$(ENVS)/bundle" "$(TORCH)" $(JOBS) build/dart-gpu-bundle.tar.gz
 
 install: build
 	$(IN_ENV) $(FOR_DRIVER) scripts/install.sh "$(patsubst ~/%,$(HOME)/%,$(PREFIX))" "$(if $(filter 1,$(CUDA)),$(ENVS)/cuda.yml,environment.yml)"
@@ -82,7 +82,7 @@ $(ENVS)/build/.made $(ENVS)/peers/.made $(ENVS)/lint/.made $(ENVS)/package/.made
 # The bundle's compiler aims at glibc 2.28, as PyTorch's wheels do. Its libraries are those of environment.yml.
 $(ENVS)/bundle/.made: environment.yml
 	mkdir -p "$(ENVS)"
-	grep -E '^[a-z]|- (gxx|cmake|ninja|ccache|patchelf|openssl|fmt|yaml-cpp|nlohmann_json|cli11|xtensor|eigen)\b' $< > "$(ENVS)/bundle.yml"
+	grep -E '^[a-z]|- (gxx|cmake|ninja|make|ccache|patchelf|openssl|fmt|yaml-cpp|nlohmann_json|cli11|xtensor|eigen)\b' $< > "$(ENVS)/bundle.yml"
 	printf '  - %s\n' sysroot_linux-64=2.28 python=3.13 pip >> "$(ENVS)/bundle.yml"
 	scripts/create-environment.sh "$(ENVS)/bundle.yml" "$(@D)"
 

@@ -16,4 +16,4 @@ stages:
     memory: 16G
     time: "04:00:00"
     setup: [module load cuda]
-    # bin: /opt/dart-gpu-bundle/build/bin
+    # bin: /opt/dart-gpu-bundle/bin

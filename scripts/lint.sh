@@ -7,8 +7,8 @@ jobs=$2
 mapfile -t sources < <(find common stages tests -name '*.cpp' | sort)
 mapfile -t headers < <(find common stages tests -name '*.h')
 clang-format --dry-run --Werror "${sources[@]}" "${headers[@]}"
-ruff format --check --quiet tests
-ruff check --quiet tests
+ruff format --check --quiet tests scripts
+ruff check --quiet tests scripts
 shellcheck scripts/*.sh tests/support/*.sh .ci/run
 
 # Clang reads GCC's headers, but not all of its options.
