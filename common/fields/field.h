@@ -72,6 +72,7 @@ struct Period {
   Time end;
 
   [[nodiscard]] std::chrono::seconds length() const { return end - start; }
+  bool operator==(const Period&) const = default;
 };
 
 struct FieldKey {

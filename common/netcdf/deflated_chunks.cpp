@@ -20,6 +20,25 @@ constexpr double kLargestChunk = 2e9;
 constexpr size_t kCacheBytes = 192'000'000;
 constexpr size_t kCacheEntries = 1024;
 
+/// The chunks that were last inflated, of all files.
+struct ChunkCache {
+  struct Entry {
+    uint64_t serial;
+    Shape corner;
+    size_t bytes;
+    std::shared_future<std::shared_ptr<const char[]>> chunk;
+  };
+
+  std::mutex mutex;
+  std::list<Entry> recent;
+  size_t bytes = 0;
+};
+
+ChunkCache& chunk_cache() {
+  static ChunkCache cache;
+  return cache;
+}
+
 /// A shuffled chunk holds every value's first byte, then every second byte, and so on.
 template <class T>
 void copy_run(const char* chunk, size_t chunk_values, bool shuffled, size_t first, std::span<double> into) {
@@ -108,6 +127,10 @@ DeflatedChunks::~DeflatedChunks() {
   const auto lock = lock_netcdf();
   if (dataset_ >= 0) H5Dclose(dataset_);
   if (file_ >= 0) H5Fclose(file_);
+  ChunkCache& cache = chunk_cache();
+  const std::scoped_lock cache_lock(cache.mutex);
+  cache.bytes -=
+      chunk_bytes_ * std::erase_if(cache.recent, [&](const auto& entry) { return entry.serial == serial_; });
 }
 
 DeflatedChunks::Chunk DeflatedChunks::inflate(const Shape& corner) const {
@@ -139,19 +162,10 @@ DeflatedChunks::Chunk DeflatedChunks::inflate(const Shape& corner) const {
 }
 
 DeflatedChunks::Chunk DeflatedChunks::inflate_once(const Shape& corner) const {
-  struct Entry {
-    uint64_t serial;
-    Shape corner;
-    size_t bytes;
-    std::shared_future<Chunk> chunk;
-  };
-  static std::mutex mutex;
-  static std::list<Entry> recent;
-  static size_t cached_bytes = 0;
-
+  auto& [mutex, recent, cached_bytes] = chunk_cache();
   std::unique_lock lock(mutex);
   const auto found = std::ranges::find_if(
-      recent, [&](const Entry& entry) { return entry.serial == serial_ && entry.corner == corner; });
+      recent, [&](const auto& entry) { return entry.serial == serial_ && entry.corner == corner; });
   if (found != recent.end()) {
     recent.splice(recent.begin(), recent, found);
   } else {

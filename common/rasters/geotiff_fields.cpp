@@ -8,6 +8,7 @@
 
 #include "common/core/error.h"
 #include "common/core/text.h"
+#include "common/sources/field_files.h"
 
 namespace dart {
 namespace {
@@ -18,7 +19,8 @@ constexpr int kLongestSide = 2'000'000;
 /// Open for as long as one of its fields lives.
 class GeoTiff {
  public:
-  explicit GeoTiff(FieldFile file) : file_(std::move(file)) {
+  explicit GeoTiff(FieldFile file)
+      : file_(std::move(file)), unpacked_(is_gzipped(file_.path) ? gunzip(file_.path) : "") {
     static std::once_flag registered;
     std::call_once(registered, [] {
       GDALRegister_GTiff();
@@ -27,10 +29,16 @@ class GeoTiff {
     // No sidecars: records do not hold them, and looking for them lists the folder once for each file.
     constexpr std::array<const char*, 2> kDrivers{"GTiff", nullptr};
     constexpr std::array<const char*, 2> kOptions{"GEOREF_SOURCES=INTERNAL", nullptr};
-    const std::string name = file_.path.filename();
+    const fs::path path =
+        unpacked_.empty() ? fs::absolute(file_.path) : fs::path(VSIMemGenerateHiddenFilename("unpacked.tif"));
+    if (!unpacked_.empty())
+      VSIFCloseL(VSIFileFromMemBuffer(path.c_str(), reinterpret_cast<GByte*>(unpacked_.data()),
+                                      unpacked_.size(), FALSE));
+    const std::string name = path.filename();
     const std::array<const char*, 2> siblings{name.c_str(), nullptr};
-    dataset_.reset(GDALDataset::Open(fs::absolute(file_.path).c_str(), GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR,
-                                     kDrivers.data(), kOptions.data(), siblings.data()));
+    dataset_.reset(GDALDataset::Open(path.c_str(), GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR, kDrivers.data(),
+                                     kOptions.data(), siblings.data()));
+    if (!unpacked_.empty()) VSIUnlink(path.c_str());  // the data set keeps it open
     if (!dataset_) fail();
   }
 
@@ -105,6 +113,7 @@ class GeoTiff {
   }
 
   FieldFile file_;
+  std::string unpacked_;
   GDALDatasetUniquePtr dataset_;
   std::mutex mutex_;
 };

@@ -12,7 +12,7 @@ bool has_geotiff_name(const fs::path& file);
 /// By its first bytes or its name.
 bool is_geotiff(const fs::path& file);
 
-/// Lists its bands. Files beside it, such as .aux.xml, are not read.
+/// Lists its bands, and unpacks a gzipped one in memory. Files beside it, such as .aux.xml, are not read.
 std::vector<Field> scan_geotiff(const FieldFile& file, const FieldFilter& filter);
 
 }  // namespace dart

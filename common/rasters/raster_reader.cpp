@@ -26,6 +26,7 @@ std::vector<Field> RasterReader::scan(const fs::path& file,
   };
   const FieldFilter filter{cell_bounds(grid_), variable, [](const auto&, const auto&) { return true; },
                            project};
+  if (has_geotiff_name(file)) return scan_geotiff(FieldFile::at(file), filter);
   std::vector<Field> fields;
   for (const FieldFile& plain : unpacked(file, fs::temp_directory_path()))
     std::ranges::move((is_geotiff(plain.path) ? scan_geotiff : scan_unpacked)(plain, filter),

@@ -77,42 +77,6 @@ std::vector<FieldFile> unzip(const fs::path& file, const fs::path& scratch) {
   return files;
 }
 
-FieldFile gunzip(const fs::path& file, const fs::path& scratch) {
-  const MappedFile mapped(file);
-  const auto folder = std::make_shared<const TemporaryFolder>(scratch);
-  const FieldFile plain{file, folder->path() / (file.extension() == ".gz" ? file.stem() : file.filename()),
-                        file, folder};
-  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater{
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor};
-  // The last four bytes give the size, unless the file has several members or is cut short.
-  uint32_t stated = 0;
-  std::memcpy(&stated, mapped.bytes().end() - sizeof stated, sizeof stated);
-  size_t room = std::clamp<size_t>(stated, 1 << 16, kMostGunzippedBytes);
-  FileWriter out(plain.path);
-  size_t total = 0;
-  for (std::string_view rest = mapped.bytes(); rest.find_first_not_of('\0') != std::string_view::npos;) {
-    const auto buffer = std::make_unique_for_overwrite<char[]>(room);
-    size_t used = 0;
-    size_t made = 0;
-    const libdeflate_result result = libdeflate_gzip_decompress_ex(inflater.get(), rest.data(), rest.size(),
-                                                                   buffer.get(), room, &used, &made);
-    if (result == LIBDEFLATE_SUCCESS) {
-      out.write({buffer.get(), made});
-      rest.remove_prefix(used);
-      total += made;
-    } else if (result != LIBDEFLATE_INSUFFICIENT_SPACE) {
-      throw InputError("{} is cut short or corrupt; download it again", file);
-    }
-    if (total > kMostGunzippedBytes || (result != LIBDEFLATE_SUCCESS && room == kMostGunzippedBytes)) {
-      throw InputError("{} unpacks to over the limit of {}; unpack it yourself", file,
-                       format_bytes(kMostGunzippedBytes));
-    }
-    if (result != LIBDEFLATE_SUCCESS) room = std::min(4 * room, kMostGunzippedBytes);
-  }
-  out.finish();
-  return plain;
-}
-
 }  // namespace
 
 std::string_view format_of(std::string_view start) {
@@ -125,12 +89,49 @@ std::string_view format_of(std::string_view start) {
   return is_grib ? "grib" : "";
 }
 
-std::vector<FieldFile> unpacked(const fs::path& file, const fs::path& scratch) {
+bool is_gzipped(const fs::path& file) {
   const std::string start = file_start(file);
-  if (format_of(start) == "zip") return unzip(file, scratch);
   const bool is_tar = file.extension() == ".tgz" || file.stem().extension() == ".tar";
-  if (start.starts_with("\x1f\x8b\x08") && start.size() > 4 && !is_tar) return {gunzip(file, scratch)};
-  return {FieldFile::at(file)};
+  return start.starts_with("\x1f\x8b\x08") && start.size() > 4 && !is_tar;
+}
+
+std::string gunzip(const fs::path& file) {
+  const MappedFile mapped(file);
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater{
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor};
+  // The last four bytes give the size, unless the file has several members or is cut short.
+  uint32_t stated = 0;
+  std::memcpy(&stated, mapped.bytes().end() - sizeof stated, sizeof stated);
+  std::string plain;
+  size_t room = std::clamp<size_t>(stated, 1 << 16, kMostGunzippedBytes);
+  for (std::string_view rest = mapped.bytes(); rest.find_first_not_of('\0') != std::string_view::npos;) {
+    libdeflate_result result{};
+    size_t used = 0;
+    plain.resize_and_overwrite(room, [&, done = plain.size()](char* bytes, size_t /*size*/) {
+      size_t made = 0;
+      result = libdeflate_gzip_decompress_ex(inflater.get(), rest.data(), rest.size(), bytes + done,
+                                             room - done, &used, &made);
+      return result == LIBDEFLATE_SUCCESS ? done + made : done;
+    });
+    if (result == LIBDEFLATE_SUCCESS) {
+      rest.remove_prefix(used);
+    } else if (result != LIBDEFLATE_INSUFFICIENT_SPACE) {
+      throw InputError("{} is cut short or corrupt; download it again", file);
+    } else if (std::exchange(room, std::min(4 * room, kMostGunzippedBytes)) == kMostGunzippedBytes) {
+      throw InputError("{} unpacks to over the limit of {}; unpack it yourself", file,
+                       format_bytes(kMostGunzippedBytes));
+    }
+  }
+  return plain;
+}
+
+std::vector<FieldFile> unpacked(const fs::path& file, const fs::path& scratch) {
+  if (format_of(file_start(file)) == "zip") return unzip(file, scratch);
+  if (!is_gzipped(file)) return {FieldFile::at(file)};
+  const auto folder = std::make_shared<const TemporaryFolder>(scratch);
+  const fs::path plain = folder->path() / (file.extension() == ".gz" ? file.stem() : file.filename());
+  write_atomically(plain, gunzip(file));
+  return {{file, plain, file, folder}};
 }
 
 std::vector<Field> scan_unpacked(const FieldFile& file, const FieldFilter& filter) {

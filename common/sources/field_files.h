@@ -10,6 +10,11 @@ namespace dart {
 /// "nc", "grib" or "zip", by a file's first bytes, since the CDS sends zips under any name. Empty for others.
 std::string_view format_of(std::string_view start);
 
+bool is_gzipped(const fs::path& file);
+
+/// The content of such a file.
+std::string gunzip(const fs::path& file);
+
 /// The file itself, or the content of a zip or gzip, which is unpacked under `scratch`.
 std::vector<FieldFile> unpacked(const fs::path& file, const fs::path& scratch);
 

@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "common/core/log.h"
-#include "common/core/parallel.h"
 #include "common/core/text.h"
-#include "common/rasters/geotiff_fields.h"
 
 namespace dart {
 namespace {
@@ -13,8 +11,6 @@ namespace {
 bool is_unfinished_download(const fs::path& file) {
   return file.extension() == ".part" || file.extension() == ".crdownload" || file.extension() == ".tmp";
 }
-
-bool is_gzipped_geotiff(const fs::path& file) { return file.extension() == ".gz" && has_geotiff_name(file); }
 
 /// Months and years count as equally long.
 int nominal_minutes(const Period& period) {
@@ -65,6 +61,8 @@ Archive::Archive(ObservationSettings settings, const Grid& grid, int threads)
   settle_quantity(listings);
   for (const Listing& listing : listings) {
     for (const FieldKey& key : listing.keys) {
+      if (period_minutes_ == 0 && period_of(key) != 0)
+        std::tie(period_minutes_, period_origin_) = std::pair(period_of(key), listing.source.origin);
       check_period(key, listing.source.origin);
       Slot& slot = slots_.try_emplace(*key.time, Slot{*key.time, {}, key.period, listing.is_dated_by_day})
                        .first->second;
@@ -73,29 +71,16 @@ Archive::Archive(ObservationSettings settings, const Grid& grid, int threads)
   }
 }
 
-std::vector<Archive::Listing> Archive::list(const std::vector<fs::path>& files, int threads) {
-  // A gzipped GeoTIFF would be unpacked whole only to find the time in its name. The first gives the units.
-  const auto first_packed = std::ranges::find_if(files, is_gzipped_geotiff);
-  std::vector<Listing> listings(files.size());
+std::vector<Listing> Archive::list(const std::vector<fs::path>& files, int threads) {
+  std::vector<Listing> listings = list_files(
+      files,
+      [&](const fs::path& file) { return find_maps(reader_, file, variable_, settings_.quantity.name); },
+      threads);
   std::set<std::string> passed_over;
-  parallel_for(files.size(), threads, [&](size_t index) {
-    const fs::path& file = files[index];
-    if (const auto named = time_in_name(file.filename());
-        named && is_gzipped_geotiff(file) && file != *first_packed) {
-      listings[index] = {{.file = file}, {{.time = named->time}}, !named->has_clock};
-      return;
-    }
-    FileMaps maps = find_maps(reader_, file, variable_, settings_.quantity.name);
-    for (const Field& field : maps.fields) listings[index].keys.push_back(field.key);
-    if (!maps.fields.empty()) {
-      const FieldSource& source = *maps.fields.front().source;
-      listings[index].source = {source.file, source.origin, source.variable, "", source.units};
-      listings[index].is_dated_by_day = maps.is_dated_by_day;
-    }
-    const std::scoped_lock lock(mutex_);
-    if (maps.fields.empty() && !maps.others.empty()) passed_over.insert(file.filename());
-    others_.merge(maps.others);
-  });
+  for (Listing& listing : listings) {
+    if (!listing.others.empty()) passed_over.insert(listing.source.file.filename());
+    others_.merge(listing.others);
+  }
   std::erase_if(listings, [](const Listing& listing) { return listing.keys.empty(); });
   if (!listings.empty() && !passed_over.empty())
     warn("these files have no variable for the quantity, and are passed over: {}", listed(passed_over));
@@ -126,22 +111,42 @@ void Archive::settle_quantity(const std::vector<Listing>& listings) {
          quantity_.units, first->origin);
 }
 
-void Archive::check_period(const FieldKey& key, const std::string& origin) {
-  if (!key.period || nominal_minutes(*key.period) == period_minutes_ || quantity_.is_tbb() ||
-      (quantity_.is_rain() && !is_depth(quantity_.units)))
-    return;
-  if (period_minutes_ != 0) {
-    throw InputError(
-        "{} covers {:g} h at {}, and {} covers {:g} h. Totals over different periods cannot be mixed; keep "
-        "one kind",
-        origin, nominal_minutes(*key.period) / 60.0, iso(*key.time), period_origin_, period_minutes_ / 60.0);
-  }
-  period_minutes_ = nominal_minutes(*key.period);
-  period_origin_ = origin;
+/// 0 where it does not matter: a rate means the same over any period.
+int Archive::period_of(const FieldKey& key) const {
+  const bool matters =
+      key.period && !quantity_.is_tbb() && (!quantity_.is_rain() || is_depth(quantity_.units));
+  return matters ? nominal_minutes(*key.period) : 0;
+}
+
+void Archive::check_period(const FieldKey& key, const std::string& origin) const {
+  const int minutes = period_of(key);
+  if (minutes == 0 || period_minutes_ == 0 || minutes == period_minutes_) return;
+  throw InputError(
+      "{} covers {:g} h at {}, and {} covers {:g} h. Totals over different periods cannot be mixed; keep one "
+      "kind",
+      origin, minutes / 60.0, iso(*key.time), period_origin_, period_minutes_ / 60.0);
 }
 
 Conversion Archive::conversion_of(const FieldSource& source) const {
   return {units_of(source, settings_.quantity), quantity_, source, units_origin_};
+}
+
+/// A file of a series is seen here for the first time.
+std::shared_ptr<const Archive::OpenFile> Archive::scan(const fs::path& file) const {
+  auto opened = std::make_shared<OpenFile>();
+  for (Field& field : find_maps(reader_, file, variable_, settings_.quantity.name).fields) {
+    const Time time = *field.key.time;
+    if (!slots_.contains(time) || !std::ranges::contains(slots_.at(time).files, file)) {
+      throw InputError(
+          "{} holds {}, which does not fit its name as in the other files; rename it, or get it again", file,
+          iso(time));
+    }
+    check_period(field.key, field.source->origin);
+    opened->fields.emplace(time, std::move(field));
+  }
+  if (opened->fields.empty())
+    throw InputError("{} lacks the variable of the other files; get it again, or leave it out", file);
+  return opened;
 }
 
 std::shared_ptr<const Archive::OpenFile> Archive::open(const fs::path& file) const {
@@ -151,13 +156,7 @@ std::shared_ptr<const Archive::OpenFile> Archive::open(const fs::path& file) con
     open_.splice(open_.begin(), open_, found);
   } else {
     // Deferred: the first thread to want the file scans it, outside the lock, and the others wait.
-    open_.emplace_front(
-        file, std::async(std::launch::deferred, [this, file] {
-          auto opened = std::make_shared<OpenFile>();
-          for (Field& field : find_maps(reader_, file, variable_, settings_.quantity.name).fields)
-            opened->fields.emplace(*field.key.time, std::move(field));
-          return std::shared_ptr<const OpenFile>(opened);
-        }));
+    open_.emplace_front(file, std::async(std::launch::deferred, [this, file] { return scan(file); }));
     if (open_.size() > most_open_) open_.pop_back();
   }
   const auto opened = open_.front().second;
@@ -170,8 +169,6 @@ std::optional<Scene> Archive::read(const Slot& slot, Time event) const {
   for (const fs::path& file : slot.files) {
     const std::shared_ptr<const OpenFile> opened = open(file);
     const auto [first, end] = opened->fields.equal_range(slot.time);
-    if (first == end)
-      throw InputError("{} has no map of {}, the time in its name; unpack it", file, iso(slot.time));
     for (const auto& [time, field] : std::ranges::subrange(first, end)) {
       const FieldSource& source = *field.source;
       Array map = field.read();

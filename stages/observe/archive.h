@@ -5,7 +5,7 @@
 
 #include "common/fields/gridded_artifacts.h"
 #include "stages/observe/conversion.h"
-#include "stages/observe/variables.h"
+#include "stages/observe/listing.h"
 
 namespace dart {
 
@@ -30,27 +30,23 @@ class Archive {
   /// Of each total, where the files say; else 0.
   [[nodiscard]] int period_minutes() const { return period_minutes_; }
 
-  /// Nothing if its files do not reach the region. They fill each other's gaps, and must agree elsewhere.
+  /// Nothing if its files have no map that reaches the region. They fill each other's gaps, and must agree
+  /// elsewhere.
   [[nodiscard]] std::optional<Scene> read(const Slot& slot, Time event) const;
 
   /// The span of times, for a message.
   [[nodiscard]] std::string describe() const;
 
  private:
-  /// All that is kept of one file while the files are listed.
-  struct Listing {
-    FieldSource source;
-    std::vector<FieldKey> keys;
-    bool is_dated_by_day = false;
-  };
-
   struct OpenFile {
     std::multimap<Time, Field> fields;
   };
 
   [[nodiscard]] std::vector<Listing> list(const std::vector<fs::path>& files, int threads);
   void settle_quantity(const std::vector<Listing>& listings);
-  void check_period(const FieldKey& key, const std::string& origin);
+  [[nodiscard]] int period_of(const FieldKey& key) const;
+  void check_period(const FieldKey& key, const std::string& origin) const;
+  [[nodiscard]] std::shared_ptr<const OpenFile> scan(const fs::path& file) const;
   [[nodiscard]] std::shared_ptr<const OpenFile> open(const fs::path& file) const;
   [[nodiscard]] Conversion conversion_of(const FieldSource& source) const;
 

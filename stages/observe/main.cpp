@@ -12,9 +12,9 @@ void write_scene(const Archive& archive, const Archive::Slot* slot, Time time, c
     out.write(path, netcdf_bytes(*scene));
     return;
   }
-  const std::string reason = slot == nullptr
-                                 ? "observations.path has none for this time"
-                                 : "the region is outside " + slot->files.front().filename().string();
+  const std::string reason =
+      slot == nullptr ? "observations.path has none for this time"
+                      : slot->files.front().filename().string() + " has none that reaches the region";
   out.write(absences_of(path), absences_csv({{time, "no image: " + reason}}));
 }
 

@@ -69,8 +69,10 @@ void estimate(const Study& study, const Layout& layout, const std::vector<MakeTa
     files += 2 * held_out;
     jobs += held_out;
   }
-  inform("a whole run over {:.0f} events is about {} of disk, {:.0f} files and {:.0f} jobs in {} stages",
-         events, format_bytes(bytes), files, jobs, targets.size());
+  inform("a whole run over {:.0f} events is about {} of disk{}, {:.0f} files and {:.0f} jobs in {} stages",
+         events, format_bytes(bytes),
+         study.era5.uses("cds") ? "" : " if era5.path fills the margin at 0.25 degrees", files, jobs,
+         targets.size());
 }
 
 }  // namespace

@@ -219,7 +219,7 @@ def write_grib(path, grid, hours=6, packing="grid_simple"):
     keys |= {"dataDate": int(stamp(start)[:8]), "dataTime": int(stamp(start)[9:]), "paramId": 228228}
     for key, value in (keys | {"stepRange": f"0-{hours}", "bitsPerValue": 16}).items():
         eccodes.codes_set(message, key, value)
-    eccodes.codes_set_values(message, np.random.default_rng(3).uniform(0, 50, 3600))
+    eccodes.codes_set_values(message, np.random.default_rng(3).integers(0, 17, 3600) * 4.0)
     eccodes.codes_set(message, "packingType", packing)
     path.write_bytes(eccodes.codes_get_message(message))
     return [eccodes.codes_get_array(message, key) for key in ("longitudes", "latitudes", "values")]
@@ -355,6 +355,49 @@ def test_refusals_say_what_to_do(study, files, settings, words):
     for number, content in enumerate(files):
         content.to_netcdf(study.folder / f"{number}.nc")
     assert words in observe(study, "?.nc", status=2, **settings)
+
+
+def write_series(study, odd=lambda source: source):
+    """Hourly files of two half hours each. Their listing opens only the first and the last."""
+    hours = np.datetime64(DAY) + np.arange(20) * np.timedelta64(1, "h")
+    for number, hour in enumerate(hours):
+        source = rain([hour, hour + 30], units="mm/h") + number
+        source.attrs["units"] = "mm/h"
+        (odd(source) if number == 7 else source).to_netcdf(study.folder / f"rate_{stamp(hour)}.nc")
+    return np.sort([*hours, *(hours + 30)])
+
+
+def test_a_long_series_is_listed_by_its_names(study):
+    times = write_series(study, lambda source: source[:1])
+    observe(study, "rate_*", times)
+    scene = scene_of(study, times[19])
+    np.testing.assert_array_equal(scene, nearest(rain(times[:2])[1] + 9, scene))
+    assert [path.name for path in study.work.glob("observations/*.csv")] == ["20200601_0730.absent.csv"]
+
+
+@pytest.mark.parametrize(
+    ("odd", "words"),
+    [
+        (lambda source: source.assign_attrs(units="mm"), "cannot be mixed"),
+        (
+            lambda source: source.assign_coords(time=source.time + np.timedelta64(1, "h")),
+            "does not fit its name",
+        ),
+        (lambda source: source.rename("error"), "lacks the variable"),
+    ],
+)
+def test_an_odd_file_in_a_series_is_refused(study, odd, words):
+    assert words in observe(study, "rate_*", write_series(study, odd), status=2)
+
+
+def test_a_gzip_of_several_members_is_read_whole(study):
+    plain = bytes(rain(step=0.01).to_netcdf(engine="scipy"))
+    (study.folder / "rain.nc.gz").write_bytes(gzip.compress(plain[:-999]) + gzip.compress(plain[-999:]))
+    (study.folder / "rain.nc").write_bytes(plain)
+    observe(study, "rain.nc")
+    theirs = scene_of(study)
+    observe(study, "rain.nc.gz")
+    np.testing.assert_array_equal(scene_of(study), theirs)
 
 
 def test_grib_totals_of_different_periods_are_refused(study):
