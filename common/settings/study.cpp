@@ -79,6 +79,10 @@ void settle(Study& study, const Json& tree) {
   if (!study.catalog.detect.empty() && !study.catalog.times.empty())
     throw InputError("catalog.detect and catalog.times are both set; keep one");
   settle_forecast(study.forecast, tree);
+  // What was learnt from daily observations says nothing of the hours between.
+  if (study.observes() && study.period.every_hours == 24 &&
+      !tree.contains("/forecast/every_hours"_json_pointer))
+    study.forecast.every_hours = 24;
   settle_source(study.era5, tree, "era5");
   settle_source(study.himawari, tree, "himawari");
 
@@ -273,7 +277,8 @@ Settings declare(Study& study, const fs::path& base) {
                       "Steps fetched at once."),
       integer_setting("forecast.hours", forecast.hours, 0, 1200, "The longest lead."),
       integer_setting("forecast.every_hours", forecast.every_hours, 1, 240,
-                      "Hours between steps. Your own forecasts are taken at every step that they have."),
+                      "Hours between steps; 24 by default for daily `observations`. Your own forecasts are "
+                      "taken at every step that they have."),
       integer_setting("forecast.members", forecast.members, 1, 1000,
                       "The most members of the weather model to use, with its control."),
       switch_setting("forecast.gate", forecast.gate,

@@ -1,4 +1,4 @@
-"""A month of each kind of observations, as synthetic files in their makers' layouts, beside xarray and rioxarray."""
+"""A month of each kind of observations, as synthetic files in their makers' layouts, and its peers."""
 
 import gzip
 from functools import cache, partial
@@ -69,7 +69,8 @@ def read_netcdf(out, lat, lon, group, path):
 
 
 def write_chirps(folder):
-    rain = showers(1600, 1500)
+    # With all its digits, so that a file packs to about the 1 MB of a real one.
+    rain = showers(1600, 1500) * np.random.default_rng(2).uniform(0.9, 1.1, (1600, 1500)).astype("f4")
     rain[:, :300] = -9999
     profile = {"count": 1, "height": 1600, "width": 1500, "dtype": "f4", "crs": "EPSG:4326"}
     for step, time in enumerate(month("1D")):

@@ -182,3 +182,13 @@ def test_a_forecast_takes_static_fields_from_its_model(rainy):
     fields = xr.open_dataset(run / f"fields/{stamp(TIMES[1])}.nc")
     np.testing.assert_array_equal(fields.orography[0], sample(rainy, "coarse", "orography"))
     assert (fields.hour_sin == 1).all()
+
+
+def test_a_daily_study_forecasts_daily(rainy):
+    rainy.configure(
+        region=box(41, 40, 1, 2.5, 0.1),
+        period={"start": "2020-01-30", "end": "2020-02-04", "every_hours": 24},
+        observations={"path": "rain.nc"},
+    ).run("catalog")
+    (stored,) = rainy.work.glob("records/studies/*.json")
+    assert json.loads(stored.read_text())["forecast"]["every_hours"] == 24
