@@ -20,6 +20,7 @@ constexpr double kBottom = 274;
 constexpr double kLegendTop = kBottom + 54;
 constexpr double kLegendRow = 17;
 constexpr double kLetterWidth = 6.6;
+constexpr double kDigitWidth = 7.6;
 
 /// Okabe and Ito's, and two of Tol's.
 std::string_view colour_of(const Trace& trace) {
@@ -177,7 +178,7 @@ std::string Chart::svg() const {
   const Scale up(y, ys, kBottom, kTop);
   double axis = kLeastLeft;
   for (const auto& [value, label] : up.ticks())
-    axis = std::max(axis, 24 + kLetterWidth * static_cast<double>(label.size()));
+    axis = std::max(axis, 24 + kDigitWidth * static_cast<double>(label.size()));
   const Scale across(x, xs, axis, kRight);
   const std::vector<Key> keys = lay_out_legend(traces);
 

@@ -154,7 +154,7 @@ void MapFrame::draw_colour_bar(Svg& svg, const Palette& palette, double top) con
     const std::string label = tick_label(value);
     if (x - width_of(label) / 2 < taken || x + width_of(label) / 2 > kLeft + kFullWidth + 16) continue;
     svg.line(x, top + 10, x, top + 13, "#999");
-    svg.text(x, top + 23, label, "middle", kSmall);
+    svg.text(x, top + 23, label, "middle", palette.edges.empty() ? kSmall : R"(font-size="9.5")");
     taken = x + width_of(label) / 2 + 2;
   }
 }

@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 
+#include "common/core/csv.h"
 #include "common/core/error.h"
 #include "common/figures/image_bytes.h"
 
@@ -102,11 +103,12 @@ Palette Palette::blended(std::string units, const std::vector<Stop>& stops, size
   return palette;
 }
 
-Palette Palette::of(const Target& target, double threshold, double least, double most) {
+Palette Palette::of(const Target& target, double threshold, const fs::path& quantile_map) {
   if (target.is_tbb()) return cloud_tops(threshold);
   if (target.is_rain()) return precipitation(target, threshold);
-  least = std::min(least, threshold);
-  most = std::max(most, threshold);
+  std::vector<double> knots = read_csv_numbers(quantile_map).at(target.column("calibrated"));
+  (target.above ? knots.back() : knots.front()) = threshold;  // that knot may lie far beyond any observation
+  auto [least, most] = std::ranges::minmax(knots);
   if (least == most) most += std::max(std::abs(most), 1.0);
   Palette palette =
       target.above ? sequential(target.units, least, most) : sequential(target.units, most, least);

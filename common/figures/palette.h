@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/arrays/target.h"
+#include "common/core/file.h"
 
 namespace dart {
 
@@ -23,8 +24,9 @@ struct Palette {
   static Palette blended(std::string units, const std::vector<Stop>& stops, size_t steps);
 
   /// For maps of a quantity, with the strongest colour at the event's end. Brightness temperature and rain
-  /// have scales of their own, and any other is spread from `least` to `most`.
-  static Palette of(const Target& target, double threshold, double least, double most);
+  /// have scales of their own, and any other is spread over what was observed where this quantile map was
+  /// fitted.
+  static Palette of(const Target& target, double threshold, const fs::path& quantile_map);
 
   /// From white at `from` to dark blue at `to`, in either direction.
   static Palette sequential(std::string units, double from, double to);

@@ -35,7 +35,7 @@ std::string out_of_range(Target target, const std::string& kind, const Json& des
   }
   std::vector<Json> ranges;
   if (kind == "target" || kind == "prediction") ranges.push_back(description);
-  if (kind == "forecast" || kind == "observation") {
+  if (kind == "forecast" || kind == "observations") {
     for (const auto& [name, variable] : description.at("variables").items()) {
       if (variable.at("dimensions").size() > 1 && !name.starts_with("probability"))
         ranges.push_back(variable);

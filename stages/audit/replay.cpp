@@ -88,6 +88,18 @@ void link_other_stages(const Archive& archive, const std::string& stage, const f
   }
 }
 
+/// dart-normalize takes its thresholds from what its own earlier jobs wrote, so it gets copies of those that
+/// it will not make again.
+void copy_thresholds(const Archive& archive, const Records& replayed, const Layout& scratch) {
+  for (const fs::path& copy : {scratch.stats(), scratch.percentiles()}) {
+    const std::string label = copy.lexically_relative(scratch.root);
+    if (!fs::exists(archive.path_of(label)) || std::ranges::contains(replayed, archive.maker_of(label).first))
+      continue;
+    fs::create_directories(copy.parent_path());
+    fs::copy_file(archive.path_of(label), copy);
+  }
+}
+
 struct Verdict {
   std::string name;
   std::string detail;
@@ -145,14 +157,26 @@ Verdict judge(const Archive& archive, const Record& record, const RecordedFile& 
 
 using Verdicts = std::map<std::string, Verdict>;
 
+/// A stored study names every setting of its release, so a network that names no `cell_features` had none.
+Json migrated(Json study) {
+  for (Json& model : study["models"]) {
+    if (model.contains("grid")) model.emplace("cell_features", 0);
+  }
+  return study;
+}
+
 void replay_together(const Archive& archive, std::vector<std::string> words, const Records& records,
                      Verdicts& verdicts) {
   const TemporaryFolder folder;
   const Layout scratch{resolved(folder.path()) / "work"};
   link_other_stages(archive, records.front()->stage, scratch.root);
+  if (records.front()->stage == "normalize") copy_thresholds(archive, records, scratch);
   Json jobs;
   for (const Record* record : records) jobs.push_back(record->job);
   write_atomically(folder.path() / "jobs.json", jobs.dump());
+  const auto study = std::next(std::ranges::find(words, "--config"));
+  write_atomically(folder.path() / "study.json", json_text(migrated(read_json(*study))));
+  *study = folder.path() / "study.json";
   const Mailbox log;
   const int status =
       Child({std::move(words),

@@ -77,11 +77,10 @@ Assessor::Assessor(Stage& stage, const ForecastRun& run, const std::string& name
 Assessor::Fitted Assessor::read_fitted(const Layout& layout, const std::string& folder, std::string basis) {
   inputs_.push_back(require_artifact(layout.root, layout.quantile_map(folder)));
   if (fs::exists(layout.ensemble_calibration(folder))) inputs_.push_back(layout.ensemble_calibration(folder));
-  Fitted fitted{
+  bulletin_.quantile_map = layout.quantile_map(folder);
+  return {
       Calibration::read(layout.quantile_map(folder), layout.ensemble_calibration(folder), bulletin_.target),
       std::move(basis)};
-  bulletin_.range.merge(range_of(fitted.calibration.map.apply(std::array{-INFINITY, INFINITY})));
-  return fitted;
 }
 
 void Assessor::choose_calibrations(Stage& stage) {

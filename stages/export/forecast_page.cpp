@@ -1,6 +1,7 @@
 #include "stages/export/forecast_page.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "common/figures/page.h"
 #include "common/figures/words.h"
@@ -44,6 +45,10 @@ std::string summary_of(const Bulletin& bulletin, const Outlook& outlook, double 
                                                   percent < 1 ? "under 1%" : fmt::format("{:.0f}%", percent))
                                     : fmt::format("No warning for {} in the assessed area.", event);
   if (!districts.warned.empty()) summary += fmt::format(" Districts: {}.", fmt::join(districts.warned, ", "));
+  for (const auto [level, threshold] : std::views::enumerate(bulletin.thresholds)) {
+    if (threshold != bulletin.headline && present_sum(outlook.ground_warnings.plane(level)) > 0)
+      summary += fmt::format(" There is a warning for {}.", short_event(bulletin.target, threshold));
+  }
   if (!districts.unassessed.empty())
     summary += fmt::format(" Districts that are not assessed: {}.", fmt::join(districts.unassessed, ", "));
   return summary;
@@ -61,9 +66,8 @@ std::vector<std::string> ForecastPage::draw(const Outlook& outlook) const {
   std::vector<std::string> maps{draw_map(
       (target.is_tbb() ? "Satellite view" : topic_of(target)) + (bulletin_.members > 1 ? ": one member" : ""),
       outlook.members.plane(0),
-      target.is_tbb()
-          ? enhanced_infrared()
-          : Palette::of(target, bulletin_.headline, bulletin_.range.least, bulletin_.range.most))};
+      target.is_tbb() ? enhanced_infrared()
+                      : Palette::of(target, bulletin_.headline, bulletin_.quantile_map))};
   if (bulletin_.members > 1) {
     const auto chances = outlook.probabilities.plane(headline_level(bulletin_));
     std::vector<float> percents(chances.size());

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "common/arrays/range.h"
 #include "common/dataset/forecast_run.h"
 
 namespace dart {
@@ -13,7 +12,7 @@ struct Bulletin {
   Target target;
   std::vector<double> thresholds;  ///< the mildest first
   double headline = 0;
-  Range range;                          ///< of the calibrated forecasts that the model can give
+  fs::path quantile_map;                ///< one of those in use, for the scale of the maps
   std::optional<double> satellite;      ///< its longitude, if warnings are moved from its view to the ground
   std::vector<std::string> data_notes;  ///< such as that they are synthetic
   std::vector<std::string> notes;       ///< those, and remarks on the method

@@ -96,10 +96,8 @@ std::vector<Panel> draw_case(const Results& results, const Contender& contender,
 }  // namespace
 
 Palette field_palette(const Results& results) {
-  // The ends of a quantile map are the least and the most that were observed in validation.
-  const QuantileMap map(results.layout.quantile_map(results.best().first().name()), results.target);
-  const Range range = range_of(map.apply(std::array{-INFINITY, INFINITY}));
-  return Palette::of(results.target, results.headline, range.least, range.most);
+  return Palette::of(results.target, results.headline,
+                     results.layout.quantile_map(results.best().first().name()));
 }
 
 SceneForecast::SceneForecast(const Results& results, const Contender& contender, Time time) {

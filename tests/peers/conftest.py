@@ -6,6 +6,7 @@ import pytest
 import yaml
 from forecast_fixtures import detected, forecasted, hindcasted  # noqa: F401
 from product import Study
+from quantity_fixtures import rained, risen  # noqa: F401
 
 
 @pytest.fixture

@@ -27,10 +27,11 @@ def product(forecasted):
 
 def test_a_known_pixel_lies_in_the_same_place_for_every_tool(forecasted, product):
     knots = np.loadtxt(forecasted.work / "calibration/net-seed0/quantile_map.csv", delimiter=",", skiprows=1)
-    members = np.interp(
-        np.load(forecasted.run_folder / "predictions/net-seed0/forecast/20260701_0600.npy"), *knots.T
-    )
-    np.testing.assert_allclose(product.tbb_members[:, 0], members, atol=0.07)
+    raw = np.load(forecasted.run_folder / "predictions/net-seed0/forecast/20260701_0600.npy")
+    # The map steps between observed values, and a forecast on a step may go either way.
+    low, high = (np.interp(raw.astype(float) + side, *knots.T) for side in (-1e-4, 1e-4))
+    members = product.tbb_members[:, 0].values
+    np.testing.assert_allclose(members, members.clip(low, high), atol=1e-3)
     np.testing.assert_allclose(product.probability_220[0], (product.tbb_members[:, 0] <= 220).mean("member"))
     assert list(product.lead_time.values) == [0, 6, 12, 18]
     assert product.run == np.datetime64("2026-07-01T06:00")

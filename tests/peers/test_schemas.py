@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from fnmatch import fnmatch
 
 import jsonschema
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 import safetensors
 import yaml
-from product import ROOT
+from product import ROOT, Study
 
 SCHEMAS = {path.name: json.loads(path.read_text()) for path in (ROOT / "data-schema").glob("*.schema.json")}
 
@@ -71,10 +72,15 @@ def describe(path):
 
 
 def test_every_artifact_fits_one_schema_and_every_schema_is_used(
-    finished, ensembles, forecasted, hindcasted, detected
+    finished, ensembles, forecasted, hindcasted, detected, rained, risen, tmp_path
 ):
+    by_percentile = Study(shutil.copytree(risen.folder, tmp_path / "copy", symlinks=True))
+    by_percentile.run("normalize", "--set", "verify.thresholds=[p10]")
     used = set()
     folders = [
+        rained.work,
+        rained.run_folder,
+        by_percentile.work,
         finished.work,
         ensembles.work,
         detected.work,
