@@ -86,7 +86,7 @@ endif()
 
 if(DART_TORCH)
   dart_library(kernels common/kernels ext::torch)
-  dart_library(network common/network dart::classical dart::kernels)
+  dart_library(network common/network dart::dataset dart::kernels)
   dart_library(forecast common/forecast dart::classical dart::network)
 
   dart_stage(train dart::network dart::scores)

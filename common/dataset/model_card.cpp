@@ -32,7 +32,8 @@ void settle_levels(ModelSettings& settings, const Thresholds& events) {
   std::ranges::sort(rising, std::greater(), [&](double value) { return target.oriented(value); });
   const auto headline = std::ranges::find(rising, events.headline);
   if (!settings.sampler_k) settings.sampler_k = *headline;
-  if (!settings.background_k) settings.background_k = headline == rising.begin() ? *headline : std::midpoint(headline[-1], *headline);
+  if (!settings.background_k)
+    settings.background_k = headline == rising.begin() ? *headline : std::midpoint(headline[-1], *headline);
   if (settings.tiers_k.empty()) settings.tiers_k = {headline, std::min(headline + 2, rising.end())};
   if (settings.tier_weights.empty()) {
     settings.tier_weights.assign(settings.tiers_k.size(), ModelSettings().tier_weights.back());
@@ -92,7 +93,8 @@ void ModelCard::read_maps(const Safetensors& weights, const fs::path& origin) {
   };
   static_maps = Array({static_inputs.size(), shape[0], shape[1]});
   for (size_t index = 0; index < static_inputs.size(); ++index)
-    std::ranges::copy(map_of(static_tensor(static_inputs[index], "target")).values, static_maps.plane(index).begin());
+    std::ranges::copy(map_of(static_tensor(static_inputs[index], "target")).values,
+                      static_maps.plane(index).begin());
   if (weights.arrays.contains(kMaskTensor)) {
     mask = map_of(kMaskTensor);
     for (float& value : mask.values) value = value == 0 ? kMissing : 0;
@@ -105,7 +107,9 @@ Array ModelCard::standard_static_maps() const {
   Array maps = static_maps;
   for (const auto& [index, place] : std::views::enumerate(static_places())) {
     for (float& value : maps.plane(index))
-      value = std::isnan(value) ? 0 : static_cast<float>((value - mean[place]) / (std[place] == 0 ? 1 : std[place]));
+      value = std::isnan(value)
+                  ? 0
+                  : static_cast<float>((value - mean[place]) / (std[place] == 0 ? 1 : std[place]));
   }
   return maps;
 }
@@ -115,11 +119,16 @@ ModelSettings settled_settings(Stage& stage, const std::string& name) {
   if (settings.maker() != "train") return settings;
   const int levels = levels_for(read_sample_grids(stage).coarse);
   if (settings.levels == 0) settings.levels = settings.arch == "dart" ? levels : std::max(levels, 1);
+  // Large batches are quicker, but a small data set needs its steps.
+  constexpr int kStepsInEpoch = 64;
+  if (settings.batch_size == 0)
+    settings.batch_size =
+        std::clamp(static_cast<int>(read_split(stage).train.size()) / kStepsInEpoch / 8 * 8, 8, 32);
   if (!settings.mirror) settings.mirror = levels > 0;
   if (stage.study().observes()) settle_levels(settings, read_thresholds(stage));
   if (settings.tiers_k.size() != settings.tier_weights.size()) {
-    throw InputError("models.{}: {} tiers_k but {} tier_weights; give one weight for each tier", settings.entry,
-                     settings.tiers_k.size(), settings.tier_weights.size());
+    throw InputError("models.{}: {} tiers_k but {} tier_weights; give one weight for each tier",
+                     settings.entry, settings.tiers_k.size(), settings.tier_weights.size());
   }
   return settings;
 }
@@ -142,7 +151,8 @@ ModelCard new_card(Stage& stage, const std::string& name) {
   const SampleGrids grids = read_sample_grids(stage);
   const Statistics statistics = read_json(stage.input(stage.layout().stats()));
   if (statistics.target_std == 0)
-    throw InputError("every training pixel is {}, so there is nothing to learn", statistics.quantity.amount(statistics.target_mean));
+    throw InputError("every training pixel is {}, so there is nothing to learn",
+                     statistics.quantity.amount(statistics.target_mean));
   ModelCard card{.arch = settings.arch,
                  .grid = "target",
                  .inputs = settings.inputs,
@@ -151,7 +161,7 @@ ModelCard new_card(Stage& stage, const std::string& name) {
                  .coarse_grid = grids.coarse,
                  .target_grid = grids.target,
                  .probabilistic = settings.ensemble.kind == "crps",
- .quantity = statistics.quantity};
+                 .quantity = statistics.quantity};
   if (!is_classical(settings.arch)) {
     card.grid = settings.grid;
     card.width = settings.width;
@@ -163,8 +173,9 @@ ModelCard new_card(Stage& stage, const std::string& name) {
     card.mean.push_back(statistics.mean.at(channel));
     card.std.push_back(statistics.std.at(channel));
   }
-  std::ranges::copy_if(card.inputs, std::back_inserter(card.static_inputs),
-                       [&](const std::string& input) { return std::ranges::contains(grids.static_channels, input); });
+  std::ranges::copy_if(card.inputs, std::back_inserter(card.static_inputs), [&](const std::string& input) {
+    return std::ranges::contains(grids.static_channels, input);
+  });
   return card;
 }
 
@@ -174,13 +185,17 @@ Safetensors maps_of(Stage& stage, const ModelCard& card, Time sample) {
   const Shape shape = grids.target.shape();
   Safetensors maps;
   for (const std::string& input : card.static_inputs) {
-    const auto map_in = [&](const fs::path& file, const std::vector<std::string>& channels, const Shape& extents) {
-      Array map = read_inputs(file, {channels.size(), extents[0], extents[1]}, find_inputs(card.arch, {input}, channels));
+    const auto map_in = [&](const fs::path& file, const std::vector<std::string>& channels,
+                            const Shape& extents) {
+      Array map = read_inputs(file, {channels.size(), extents[0], extents[1]},
+                              find_inputs(card.arch, {input}, channels));
       map.shape = extents;
       return map;
     };
-    maps.arrays[static_tensor(input, "target")] = map_in(layout.samples().static_fields(), grids.static_channels, shape);
-    maps.arrays[static_tensor(input, "coarse")] = map_in(layout.samples().coarse(sample), grids.channels, grids.coarse.shape());
+    maps.arrays[static_tensor(input, "target")] =
+        map_in(layout.samples().static_fields(), grids.static_channels, shape);
+    maps.arrays[static_tensor(input, "coarse")] =
+        map_in(layout.samples().coarse(sample), grids.channels, grids.coarse.shape());
   }
   if (!stage.study().observes()) return maps;
   Array known = read_npy(layout.climatology(), shape);
@@ -196,7 +211,8 @@ Job fitting_job(Stage& stage, const std::string& name, const Split& seen) {
           .inputs = {layout.stats(), layout.samples().grids()},
           .settings = fitting_values(settled_settings(stage, name))};
   if (stage.study().observes()) job.inputs.push_back(layout.climatology());
-  if (!read_sample_grids(stage).static_channels.empty()) job.inputs.push_back(layout.samples().static_fields());
+  if (!read_sample_grids(stage).static_channels.empty())
+    job.inputs.push_back(layout.samples().static_fields());
   // Not split.csv itself: new test samples are no reason to fit again.
   job.settings["samples"] = {{"train", seen.train.size()}, {"val", seen.val.size()}};
   for (const auto* times : {&seen.train, &seen.val}) {

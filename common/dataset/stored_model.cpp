@@ -57,7 +57,13 @@ bool is_trained_on_events(Stage& stage, const std::vector<std::string>& names) {
 std::string model_fingerprint(const Study& study, const std::string& name) {
   const Layout layout{study.workdir};
   const ModelSettings& model = study.models.at(name);
-  std::string all = model.ensemble.kind.empty() ? "" : values_of(model).dump();
+  Json values = values_of(model);
+  if (model.ensemble.kind == "crps") {
+    // As it was trained: the settings may leave some of these to the data.
+    for (const char* key : {"cell_features", "whole_map", "dropout"}) values.erase(key);
+    values.update(read_json(layout.model(name)).at("settings"));
+  }
+  std::string all = model.ensemble.kind.empty() ? "" : values.dump();
   for (const std::string& source : study.sources_of(name))
     all += sha256_of_file(layout.model(source)) + sha256_of_file(layout.weights(source));
   return sha256(model.from.empty() ? all : all + sha256_of_file(layout.ensemble(name)));

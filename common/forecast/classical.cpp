@@ -61,8 +61,10 @@ Method ridge_method(const ModelCard& card, Stored& stored) {
   const Shape shape = card.target_grid.shape();
   const Shape blocks = whole_map_shape(card.coarse_grid);
   const at::Tensor intercept = to_tensor(stored.take("intercept", shape), at::kCPU).flatten();
-  const at::Tensor slopes = to_tensor(stored.take("slopes", {card.inputs.size(), blocks[0], blocks[1], shape[0], shape[1]}), at::kCPU)
-                                .view({-1, intercept.size(0)});
+  const at::Tensor slopes =
+      to_tensor(stored.take("slopes", {card.inputs.size(), blocks[0], blocks[1], shape[0], shape[1]}),
+                at::kCPU)
+          .view({-1, intercept.size(0)});
   return [=](const Array& inputs) {
     const at::Tensor features = to_tensor(whole_map(standardised(inputs, card), card.coarse_grid), at::kCPU);
     return to_array(intercept.addmv(slopes.t(), features.flatten())).values;
@@ -181,8 +183,11 @@ Method forest_method(const ModelCard& card, Stored& stored) {
 
 ClassicalMethod classical_method(const ModelCard& card, Safetensors weights, const fs::path& origin) {
   Stored stored{std::move(weights), origin};
-  const std::map<std::string, Method (*)(const ModelCard&, Stored&)> methods{
-      {"mos", linear_method}, {"bicubic", linear_method}, {"ridge", ridge_method}, {"forest", forest_method}, {"svr", svr_method}};
+  const std::map<std::string, Method (*)(const ModelCard&, Stored&)> methods{{"mos", linear_method},
+                                                                             {"bicubic", linear_method},
+                                                                             {"ridge", ridge_method},
+                                                                             {"forest", forest_method},
+                                                                             {"svr", svr_method}};
   const Method method = methods.at(card.arch)(card, stored);
   return [=](const Array& inputs) {
     Array transformed(card.target_grid.shape());

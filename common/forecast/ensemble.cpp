@@ -21,7 +21,23 @@ Array smooth_noise(const Shape& shape, uint64_t stream) {
   return to_array(cosines.maps(white_noise({stream}, shape, at::kCPU).mul_(amplitudes)).squeeze(0));
 }
 
+Array with_noise(Array transformed, const Array& noise, const Target& quantity) {
+  transformed = noise_scale(std::move(transformed), quantity);
+  std::ranges::transform(transformed.values, noise.values, transformed.values.begin(), std::plus());
+  if (quantity.transform != "log") return transformed;
+  for (float& value : transformed.values)
+    value = std::copysign(std::log1p(std::abs(value * value * value)), value);
+  return transformed;
+}
+
 }  // namespace
+
+Array noise_scale(Array transformed, const Target& quantity) {
+  if (quantity.transform != "log") return transformed;
+  for (float& value : transformed.values)
+    value = std::copysign(std::cbrt(std::expm1(std::abs(value))), value);
+  return transformed;
+}
 
 std::vector<fs::path> Case::files(const SampleFolder& samples, Time time) {
   if (fs::exists(samples.members(time))) return {samples.coarse(time), samples.members(time)};
@@ -63,7 +79,8 @@ Ensemble::Ensemble(Stage& stage, const std::vector<std::string>& names,
     sources_.push_back(
         {Forecaster(card, stage.layout().weights(name), compute), find_inputs(name, card.inputs, channels)});
     if (card.quantity != this->card().quantity)
-      throw InputError("'{}' and '{}' learnt from different data sets, and cannot be joined", names.front(), name);
+      throw InputError("'{}' and '{}' learnt from different data sets, and cannot be joined", names.front(),
+                       name);
   }
 }
 
@@ -92,7 +109,8 @@ Array Ensemble::inputs_of(const Source& source, const Case& scene, const Ensembl
     inputs = smooth_noise(inputs.shape, tensor_stream(stream, "inputs"));
   for (size_t input = 0; input < source.channels.size(); ++input) {
     const ModelCard& card = source.forecaster.card();
-    const bool is_certain = is_clock_channel(card.inputs[input]) || std::ranges::contains(card.static_inputs, card.inputs[input]);
+    const bool is_certain =
+        is_clock_channel(card.inputs[input]) || std::ranges::contains(card.static_inputs, card.inputs[input]);
     const auto scale = static_cast<float>(is_certain ? 0 : settings.input_noise * card.std[input]);
     const std::span<float> values = inputs.plane(input);
     std::ranges::transform(values, fields.subspan(source.channels[input] * values.size()), values.begin(),
@@ -140,12 +158,13 @@ std::vector<Forecast> Ensemble::forecast(const std::vector<Case>& cases, const E
                                          {{own_stream},
                                           {perturbs ? reach_of(settings.group) : 0, settings.sigma, stream}})
                              .values;
-        Array noise(shape, 0);
-        if (settings.kind == "noise")
-          noise = to_array(
-              target_cosines_->maps(white_noise({own_stream}, shape, at::kCPU).mul_(noise_amplitudes_)));
-        std::ranges::transform(plain[index].values, noise.values,
-                               forecasts[index].values.plane(member).begin(), std::plus());
+        Array drawn = plain[index];
+        if (settings.kind == "noise") {
+          const at::Tensor white = white_noise({own_stream}, shape, at::kCPU);
+          drawn = with_noise(std::move(drawn), to_array(target_cosines_->maps(white.mul_(noise_amplitudes_))),
+                             card().quantity);
+        }
+        std::ranges::copy(drawn.values, forecasts[index].values.plane(member).begin());
       });
     }
   }

@@ -19,6 +19,10 @@ struct Case {
 /// activations.
 std::vector<std::string> group_patterns(const std::string& group);
 
+/// A transformed forecast on the scale where a `noise` ensemble adds its noise. For a quantity that is learnt
+/// by its logarithm that is the cube root, on which the errors of rain are about even and Gaussian.
+Array noise_scale(Array transformed, const Target& quantity);
+
 /// As many as keep the threads busy, and their forecasts within some tens of megabytes.
 size_t cases_at_once(const EnsembleSettings& settings, const Grid& target, int threads);
 
@@ -39,7 +43,7 @@ class Ensemble {
   /// How many tensors a group holds.
   [[nodiscard]] size_t count_tensors(const std::string& group, const EnsembleSettings& settings) const;
 
-  /// The amplitude of each cosine of the `noise` ensemble, in the transformed quantity: (H, W).
+  /// The amplitude of each cosine of the `noise` ensemble, on its `noise_scale`: (H, W).
   void set_noise(const Array& amplitudes);
 
  private:

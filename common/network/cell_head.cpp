@@ -9,24 +9,30 @@
 #include <cmath>
 
 #include "common/arrays/noise.h"
-#include "common/classical/whole_map.h"
 #include "common/network/texture.h"
 
 namespace dart {
 namespace {
 
+// AdamW moves every parameter at one rate, so these set how fast each part learns. A cell's offset and
+// weights have further to go than a kernel's. The dense layer sums thousands of steps in one direction, and
+// is slowed as if it had at most this many inputs.
+constexpr double kOffsetPace = 8;
+constexpr double kWeightPace = 4;
+constexpr double kDenseInputs = 200;
+
 /// Gaussian dropout, with the variance that dropping this share would give.
-at::Tensor dropped(const at::Tensor& values, double share, std::vector<uint64_t> streams, std::string_view layer) {
+at::Tensor dropped(const at::Tensor& values, double share, std::vector<uint64_t> streams) {
   if (share == 0) return values;
-  for (uint64_t& stream : streams) stream = tensor_stream(stream, layer);
+  for (uint64_t& stream : streams) stream = tensor_stream(stream, "dropout");
   const at::Tensor noise = white_noise(streams, {static_cast<size_t>(values.size(1))}, values.device());
   return values.mul(noise.mul_(std::sqrt(share / (1 - share))).add_(1));
 }
 
 }  // namespace
 
-CellHead::CellHead(const ModelCard& card, const at::Tensor& deepest, int64_t parts, int seed, at::Device device,
-                   Weights& weights)
+CellHead::CellHead(const ModelCard& card, const at::Tensor& deepest, int64_t parts, int seed,
+                   at::Device device, Weights& weights)
     : parts_(parts) {
   const auto rows = std::ssize(card.target_grid.latitudes);
   const auto columns = std::ssize(card.target_grid.longitudes);
@@ -39,36 +45,34 @@ CellHead::CellHead(const ModelCard& card, const at::Tensor& deepest, int64_t par
     weights.parameters["cells.static"] = at::zeros({maps, static_maps_.size(0)}, at::kFloat);
   }
   if (card.whole_map == 0) return;
-  for (size_t axis = 0; axis < 2; ++axis) {
-    blocks_.push_back(static_cast<int64_t>(
-        std::min(card.coarse_grid.shape()[axis] >> card.levels, whole_map_shape(card.coarse_grid)[axis])));
-  }
-  Layers layers(weights, Layers::Mode::kCreate, seed);
-  layers.create_dense("cells.hidden", deepest.size(1) * blocks_[0] * blocks_[1], card.whole_map);
-  layers.create_dense("cells.features", card.whole_map, parts * (1 + count));
+  for (const size_t side : card.coarse_grid.shape())
+    blocks_.push_back(std::min<int64_t>(static_cast<int64_t>(side >> card.levels), card.whole_map));
+  Layers(weights, Layers::Mode::kCreate, seed)
+      .create_dense("cells.features", deepest.size(1) * blocks_[0] * blocks_[1], parts * (1 + count));
 }
 
 at::Tensor CellHead::features(const at::Tensor& deepest, const Weights& weights, double dropout,
                               const std::vector<uint64_t>& streams) const {
   if (blocks_.empty()) return {};
-  const auto dense = [&](const std::string& name, const at::Tensor& input) {
-    return at::linear(dropped(input, dropout, streams, name), weights.parameters.at(name + ".weight"),
-                      weights.parameters.at(name + ".bias"));
-  };
-  const at::Tensor map = deepest.sizes().slice(2) == blocks_ ? deepest : at::adaptive_avg_pool2d(deepest, blocks_);
+  const at::Tensor map =
+      deepest.sizes().slice(2) == blocks_ ? deepest : at::adaptive_avg_pool2d(deepest, blocks_);
   // Channels last, as the map is stored.
-  const at::Tensor hidden = dense("cells.hidden", map.permute({0, 2, 3, 1}).flatten(1)).relu_();
-  return dense("cells.features", hidden).unflatten(1, {parts_, -1});
+  const at::Tensor inputs = dropped(map.permute({0, 2, 3, 1}).flatten(1), dropout, streams);
+  return at::linear(inputs, weights.parameters.at("cells.features.weight"),
+                    weights.parameters.at("cells.features.bias"))
+      .mul_(std::min(kDenseInputs / static_cast<double>(inputs.size(1)), 1.0))
+      .unflatten(1, {parts_, -1});
 }
 
-at::Tensor CellHead::corrected(const at::Tensor& parts, const at::Tensor& features, const Weights& weights) const {
+at::Tensor CellHead::corrected(const at::Tensor& parts, const at::Tensor& features,
+                               const Weights& weights) const {
   at::Tensor maps = weights.parameters.at("cells.maps").flatten(1);
   if (static_maps_.defined()) maps = maps.addmm(weights.parameters.at("cells.static"), static_maps_);
   const std::vector<at::Tensor> kinds = maps.split_with_sizes({parts_, parts_, maps.size(0) - 2 * parts_});
-  at::Tensor cells = kinds[1].addcmul(parts.flatten(2), kinds[0].add(1));
+  at::Tensor cells = kinds[1].mul(kOffsetPace).addcmul(parts.flatten(2), kinds[0].add(1));
   if (features.defined()) {
     // The first feature weighs 1 everywhere.
-    const at::Tensor all = at::cat({maps.new_ones({1, maps.size(1)}), kinds[2]});
+    const at::Tensor all = at::cat({maps.new_ones({1, maps.size(1)}), kinds[2].mul(kWeightPace)});
     cells = cells.flatten(0, 1).addmm(features.flatten(0, 1), all);
   }
   return cells.view_as(parts);

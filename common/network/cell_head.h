@@ -5,9 +5,9 @@
 
 namespace dart {
 
-/// What ties a coarse network to its own region. Interpolation cannot tell a mountain from the plain beside it, so
-/// each cell of the target grid gets a gain and an offset. It also gets a weight on each of a few features, which
-/// dense layers read from the whole map.
+/// What ties a coarse network to its own region. Interpolation cannot tell a mountain from the plain beside
+/// it, so each cell of the target grid gets a gain and an offset. It also gets a weight on each of a few
+/// features, which a dense layer reads from the whole map.
 class CellHead {
  public:
   /// Adds its parameters to `weights`. `deepest` is a map like those that it will read.
@@ -25,7 +25,7 @@ class CellHead {
 
  private:
   int64_t parts_;
-  std::vector<int64_t> blocks_;  ///< of the deepest map, that the dense layers read
+  std::vector<int64_t> blocks_;  ///< of the deepest map, that the dense layer reads
   at::Tensor static_maps_;       ///< (S, H x W); undefined if there is none
 };
 

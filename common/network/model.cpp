@@ -47,9 +47,10 @@ Model::Model(ModelCard card, const Compute& compute, int seed) : card_(std::move
   if (card_.cell_features > 0) cells_.emplace(card_, layers.deepest(), parts, seed, compute.device, weights_);
   if (card_.grid == "target" && !card_.static_inputs.empty()) {
     static_maps_ = to_tensor(card_.standard_static_maps(), compute.device).unsqueeze(0);
-    static_places_ = at::tensor(card_.static_places() | std::ranges::to<std::vector<int64_t>>(), at::kLong).to(compute.device);
+    static_places_ = at::tensor(card_.static_places() | std::ranges::to<std::vector<int64_t>>(), at::kLong)
+                         .to(compute.device);
   }
-  if (card_.probabilistic) head_.emplace(card_.target_grid.shape(), compute.device, weights_);
+  if (card_.probabilistic) head_.emplace(card_.target_grid.shape(), card_.quantity, compute.device, weights_);
   for (Tensors* tensors : {&weights_.parameters, &weights_.buffers}) {
     for (auto& [name, tensor] : *tensors) {
       tensor = tensor.to(compute.device);
@@ -75,7 +76,8 @@ at::Tensor Model::parts(const at::Tensor& coarse, Layers::Mode mode, const Chanc
         {map, white_noise(streams, {StochasticHead::kNoiseChannels, shape[0], shape[1]}, map.device())}, 1);
   }
   if (!on_coarse_grid) map = to_target_grid(map);
-  if (static_maps_.defined()) map.index_copy_(1, static_places_, static_maps_.expand({map.size(0), -1, -1, -1}));
+  if (static_maps_.defined())
+    map.index_copy_(1, static_places_, static_maps_.expand({map.size(0), -1, -1, -1}));
   at::Tensor deepest;
   {
     const MixedPrecision mixed(compute_);
@@ -89,7 +91,9 @@ at::Tensor Model::parts(const at::Tensor& coarse, Layers::Mode mode, const Chanc
   }
   map = map.to(at::kFloat);
   if (on_coarse_grid) map = to_target_grid(map);
-  if (cells_) map = cells_->corrected(map, cells_->features(deepest, weights_, chance.dropout, chance.streams), weights_);
+  if (cells_)
+    map = cells_->corrected(map, cells_->features(deepest, weights_, chance.dropout, chance.dropout_streams),
+                            weights_);
   return head_ ? head_->members(map, chance.streams, weights_) : map;
 }
 

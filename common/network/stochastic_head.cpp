@@ -14,13 +14,15 @@ constexpr double kFirstSlope = 1.5;  // amplitude against wavelength, as in infr
 constexpr double kFlatFromOctave = 6;
 constexpr std::array kBends{-1.5, -0.75, 0.0, 0.75, 1.5};  // in deviations of the target
 
+constexpr std::array kTailBends{-4.5, -3.5, -2.5, -1.5, -0.5};  // rain lies all on one side
 /// AdamW moves every parameter at one rate, and these few have further to go than a kernel's.
 constexpr double kPace = 8;
 
 }  // namespace
 
-StochasticHead::StochasticHead(const Shape& shape, at::Device device, Weights& weights)
-    : shape_(shape), cosines_(shape, device) {
+StochasticHead::StochasticHead(const Shape& shape, const Target& quantity, at::Device device,
+                               Weights& weights)
+    : shape_(shape), bends_(quantity.transform == "none" ? kBends : kTailBends), cosines_(shape, device) {
   const at::Tensor octave = cosines_.frequencies().log2_().neg_().sub_(0.5).clamp_(0, kOctaves - 1);
   first_spectrum_ = octave.clamp_max(kFlatFromOctave).mul_(kFirstSlope * std::numbers::ln2);
   knots_ =
@@ -39,7 +41,7 @@ at::Tensor StochasticHead::members(const at::Tensor& outputs, const std::vector<
 
   const at::Tensor slopes = weights.parameters.at("texture.slopes").mul(kPace).exp();
   at::Tensor bent = latent.mul(slopes[0]);
-  for (int64_t bend = 1; const double place : kBends) {
+  for (int64_t bend = 1; const double place : bends_) {
     // Less its value at 0, so that a slope does not move the centre.
     bent =
         bent.addcmul(latent.clamp_min(place).sub(std::max(place, 0.0)), slopes[bend].sub(slopes[bend - 1]));

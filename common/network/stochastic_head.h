@@ -1,5 +1,8 @@
 #pragma once
 
+#include <span>
+
+#include "common/arrays/target.h"
 #include "common/network/layers.h"
 #include "common/network/texture.h"
 
@@ -14,7 +17,7 @@ class StochasticHead {
   static constexpr size_t kNoiseChannels = 2;
 
   /// Adds its parameters to `weights`.
-  StochasticHead(const Shape& shape, at::Device device, Weights& weights);
+  StochasticHead(const Shape& shape, const Target& quantity, at::Device device, Weights& weights);
 
   /// (N, 2, H, W) to (N, 1, H, W), with a stream for each of the N.
   [[nodiscard]] at::Tensor members(const at::Tensor& outputs, const std::vector<uint64_t>& streams,
@@ -22,6 +25,7 @@ class StochasticHead {
 
  private:
   Shape shape_;
+  std::span<const double> bends_;
   Cosines cosines_;
   at::Tensor first_spectrum_;  ///< the logarithms of the amplitudes before training: (H, W)
   at::Tensor knots_;           ///< each coefficient's weight on each octave: (H, W, octaves)

@@ -73,7 +73,8 @@ void PairedHistograms::merge(const PairedHistograms& other) {
 
 QuantileMap::QuantileMap(const PairedHistograms& histograms) : target_(histograms.target_) {
   const std::vector<int64_t>& forecast = histograms.forecast_;
-  Array places;  // transformed
+  Array places;                 // transformed
+  std::vector<int64_t> counts;  // of the observations at or below each knot
   size_t bin = 0;
   int64_t before_bin = 0;
   // Where as many forecasts lie below as there are `events`.
@@ -84,6 +85,7 @@ QuantileMap::QuantileMap(const PairedHistograms& histograms) : target_(histogram
     places.values.push_back(static_cast<float>(
         std::lerp(double{histograms.low_}, double{histograms.high_}, std::min(steps / kForecastBins, 1.0))));
     to_.push_back(value);
+    counts.push_back(events);
   };
   for (int64_t events = 0; const auto& [count, least, most] : histograms.observed_) {
     if (count == 0) continue;
@@ -92,6 +94,20 @@ QuantileMap::QuantileMap(const PairedHistograms& histograms) : target_(histogram
   }
   if (to_.empty()) throw InputError("no validation pixel has a value, so nothing can be calibrated");
   from_ = target_.oriented(target_.physical(std::move(places))).values;
+  if (target_.transform != "none") {
+    // A heavy tail rests on a day or two, whose record would be given to every later forecast that is as
+    // high. So the last half percent of the wet pixels only keeps the offset of the knot before it.
+    constexpr double kTailShare = 0.005;
+    const auto wet = static_cast<double>(counts.back() - histograms.observed_.back().count);
+    const auto first =
+        std::ranges::upper_bound(counts, static_cast<int64_t>(kTailShare * wet)) - counts.begin() - 1;
+    const auto limit = static_cast<float>(target_.oriented(target_.above ? target_.most : target_.least));
+    const float reach = std::min(3 * (from_.back() - from_.front()), to_[first] - limit);
+    for (std::vector<float>* knots : {&from_, &to_}) {
+      knots->erase(knots->begin(), knots->begin() + first);
+      knots->insert(knots->begin(), knots->front() - reach);
+    }
+  }
   index_knots();
 }
 

@@ -34,33 +34,43 @@ Settings declare_basics(ModelSettings& model) {
 Settings declare_network(ModelSettings& model) {
   return {
       choice_setting("grid", model.grid, {"target", "coarse"},
-                     "Where a network runs: `target`, as in the paper, or `coarse`, on the ERA5 grid."),
+                     "Where a network runs: `target`, as in the paper, or `coarse`, on the ERA5 grid, which "
+                     "is the default with `observations`."),
       integer_setting(
           "width", model.width, 1, 512,
           "Channels of the first level; each level doubles them. 64 for a U-Net on the target grid."),
-      integer_setting("levels", model.levels, 0, 8,
-                      "Halvings of the grid. 0 means 4 for `dart` on the target grid and 3 for the others; on the "
-                      "coarse grid, as many as its size allows, up to 2."),
-      integer_setting("cell_features", model.cell_features, 0, 256,
-                      "Each cell of the target grid learns a gain, an offset, and weights on this many features "
-                      "of the whole map. 16 for `dart` on the coarse grid; 0 only interpolates."),
-      integer_setting("whole_map", model.whole_map, 0, 4096,
-                      "Width of the dense layer that reads those features. 128 where there are any; 0 leaves "
-                      "each cell its gain and offset."),
-      number_setting("dropout", model.dropout, 0, 0.9, "Of the dense layers' inputs, in training."),
-      choice_setting("loss", model.loss, {"tiered", "mse", "aggressive", "conservative", "structural"},
-                     "`tiered` (the paper's `aggressive`) or `mse` (its `conservative`), on DART's extreme "
-                     "decoder or on another network's one output. Or `structural`: MSE, SSIM and Sobel "
-                     "gradients, the default of the other networks."),
+      integer_setting(
+          "levels", model.levels, 0, 8,
+          "Halvings of the grid. 0 means 4 for `dart` on the target grid and 3 for the others; on the "
+          "coarse grid, as many as its size allows, up to 2."),
+      integer_setting(
+          "cell_features", model.cell_features, 0, 256,
+          "Each cell of the target grid learns a gain, an offset, and weights on this many features "
+          "of the whole map. 0 only interpolates. 16 for `dart` on the coarse grid, with `observations` or "
+          "with terrain among its inputs."),
+      integer_setting(
+          "whole_map", model.whole_map, 0, 64,
+          "Those features are read from the network's deepest map, averaged down to at most this many nodes "
+          "a side. 12 where there are any; 0 leaves each cell only its gain and offset."),
+      number_setting("dropout", model.dropout, 0, 0.9,
+                     "The rate of dropout on that map, in training. 0.5 on the coarse grid."),
+      choice_setting(
+          "loss", model.loss, {"tiered", "mse", "aggressive", "conservative", "structural"},
+          "`tiered` (the paper's `aggressive`) or `mse` (its `conservative`), on DART's extreme "
+          "decoder or on another network's one output. Or `structural`: MSE, SSIM and Sobel "
+          "gradients, the default of the other networks. With `observations` DART's default is `mse`."),
       numbers_setting("tiers_k", model.tiers_k, -kAnyAmount, kAnyAmount,
-                      "Bounds of the tiered loss, in the quantity's units. With `observations`, the headline threshold and the next."),
+                      "Bounds of the tiered loss, in the quantity's units. With `observations`, the headline "
+                      "threshold and the next."),
       numbers_setting("tier_weights", model.tier_weights, 0, 1e6,
                       "Their weights. A pixel takes that of its most extreme tier, or 1.", true),
-      choice_setting("sampler", model.sampler, {"weighted", "uniform"},
-                     "`weighted` draws with replacement, favouring scenes with events; `uniform` shuffles, and is "
-                     "the default of the other networks."),
+      choice_setting(
+          "sampler", model.sampler, {"weighted", "uniform"},
+          "`weighted` draws with replacement, favouring scenes with events; `uniform` shuffles, and is "
+          "the default of the other networks, and with `observations`."),
       optional_number_setting("sampler_k", model.sampler_k,
-                              "A scene's weight is the floor plus its share of pixels that reach this. With `observations`, the headline threshold."),
+                              "A scene's weight is the floor plus its share of pixels that reach this. With "
+                              "`observations`, the headline threshold."),
       number_setting("sampler_floor", model.sampler_floor, 1e-6, 1000,
                      "The weight of a scene with no such pixel."),
       number_setting("learning_rate", model.learning_rate, 0, 1e30,
@@ -70,16 +80,20 @@ Settings declare_network(ModelSettings& model) {
       number_setting("weight_decay", model.weight_decay, 0, 10, "AdamW's weight decay."),
       number_setting("average_epochs", model.average_epochs, 0, 1000,
                      "Validate and keep a moving average of the weights over about this many epochs; 0 keeps "
-                     "none. 1 on the coarse grid."),
+                     "none. 1 on the coarse grid, or 2 with `observations`."),
       switch_setting("mirror", model.mirror,
-                     "Also train on mirrored scenes, which the network is told are mirrored. `true` on a coarse grid that is large enough to be halved."),
+                     "Also train on mirrored scenes, which the network is told are mirrored. `true` on a "
+                     "coarse grid that is large enough to be halved."),
       number_setting("clip_norm", model.clip_norm, 1e-6, 1e6, "The gradient's norm is clipped to this."),
-      integer_setting("batch_size", model.batch_size, 1, 4096, "Samples in a step."),
+      integer_setting("batch_size", model.batch_size, 0, 4096,
+                      "Samples in a step. 0, the default with `observations`, takes 8 to 32 as the training "
+                      "split grows."),
       integer_setting(
           "epochs", model.epochs, 1, 100000,
           "The most epochs; 25 for the other networks. Raising it continues from the checkpoint."),
       integer_setting("patience", model.patience, 1, 100000,
-                      "Stop after this many epochs without a gain; 7 for the other networks."),
+                      "Stop after this many epochs without a gain; 7 for the other networks, and 5 for "
+                      "`dart` with `observations`."),
       number_setting("min_gain", model.min_gain, 0, 1e6, "The least fall in validation loss that is a gain."),
       choice_setting("precision", model.precision, {"auto", "float32", "bfloat16"},
                      "Of training: `float32`, mixed `bfloat16`, or `auto` for the latter on CUDA only."),
@@ -93,7 +107,8 @@ Settings declare_decomposition(ModelSettings& model) {
                      "Weight of the background decoder's loss."),
       number_setting("sum_weight", model.sum_weight, 0, 1000, "Weight of the loss on their sum."),
       optional_number_setting("background_k", model.background_k,
-                              "The background is the truth, held no more extreme than this. With `observations`, halfway between the headline threshold and the one before."),
+                              "The background is the truth, held no more extreme than this. With "
+                              "`observations`, halfway between the headline threshold and the one before."),
   };
 }
 
@@ -113,9 +128,10 @@ Settings declare_forest(ForestSettings& forest) {
 }
 
 Settings declare_ridge(ModelSettings& model) {
-  return {numbers_setting("ridge.penalties", model.ridge_penalties, 1e-9, 1e9,
-                          "Penalties to try on the squared slopes, against the mean squared error. Generalised "
-                          "cross-validation on the training split picks one.")};
+  return {
+      numbers_setting("ridge.penalties", model.ridge_penalties, 1e-9, 1e9,
+                      "Penalties to try on the squared slopes, against the mean squared error. Generalised "
+                      "cross-validation on the training split picks one.")};
 }
 
 Settings declare_svr(SvrSettings& svr) {
@@ -204,15 +220,21 @@ ModelSettings defaults_for(ModelSettings typed, const Json& tree, const ModelCon
     model.tiers_k = model.tier_weights = {};
     model.loss = "mse";
     model.sampler = "uniform";
-    model.batch_size = 32;
+    model.batch_size = 0;
+    model.patience = 5;
   }
   if (typed.grid == "coarse") {
     model.learning_rate = 1e-3;
-    model.average_epochs = 1;
+    model.average_epochs = context.observes ? 2 : 1;
     model.mirror = std::nullopt;
-    if (typed.arch == "dart") model.cell_features = tree.contains("cell_features") ? typed.cell_features : 16;
-    if (model.cell_features > 0) model.whole_map = 128;
-    model.dropout = 0.3;
+    // On the only pairs of imagery that we have, weights for each cell did worse on validation.
+    const bool is_local =
+        context.observes ||
+        std::ranges::any_of(tree.contains("inputs") ? typed.inputs : model.inputs, is_terrain);
+    model.cell_features =
+        tree.contains("cell_features") ? typed.cell_features : (typed.arch == "dart" && is_local ? 16 : 0);
+    if (model.cell_features > 0) model.whole_map = 12;
+    model.dropout = 0.5;
   }
   if (typed.ensemble.kind == "crps") model.sampler = "uniform";  // or its probabilities would lean to events
   if (typed.arch == "dart") return model;
@@ -293,7 +315,8 @@ ModelSettings read_model(const std::string& entry, const Json& tree, const Model
     throw InputError("models.{}.whole_map: it needs `cell_features` above 0", entry);
   if (!model.borrow.empty() && tree.size() > 1)
     throw InputError("models.{}: a borrowed model comes as it was trained; set nothing but `borrow`", entry);
-  if (!model.tiers_k.empty() && !model.tier_weights.empty() && model.tiers_k.size() != model.tier_weights.size()) {
+  if (!model.tiers_k.empty() && !model.tier_weights.empty() &&
+      model.tiers_k.size() != model.tier_weights.size()) {
     throw InputError("models.{}: {} tiers_k but {} tier_weights; give one weight for each tier", entry,
                      model.tiers_k.size(), model.tier_weights.size());
   }
@@ -376,6 +399,10 @@ std::vector<std::string> channels_of(const std::vector<std::string>& predictors)
 
 bool is_clock_channel(std::string_view channel) {
   return channel == "hour_sin" || channel == "hour_cos" || channel == "season_sin" || channel == "season_cos";
+}
+
+bool is_terrain(std::string_view channel) {
+  return channel == "orography" || channel == "lsm" || channel == "land_mask";
 }
 
 Models read_models(const Json& section, const ModelContext& context) {

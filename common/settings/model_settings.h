@@ -46,7 +46,6 @@ struct ModelSettings {
   int cell_features = 0;
   int whole_map = 0;
   double dropout = 0;
-  double jitter = 0;
   std::string loss = "tiered";
   double beta = 1.2;
   double background_weight = 0.5;
@@ -100,6 +99,8 @@ Json values_of(ModelSettings model);
 /// `hour` and `season` go round, so each becomes two channels: hour_sin and hour_cos.
 std::vector<std::string> channels_of(const std::vector<std::string>& predictors);
 bool is_clock_channel(std::string_view channel);
+/// The static fields that are known by name.
+bool is_terrain(std::string_view channel);
 
 /// What the models' defaults and paths depend on.
 struct ModelContext {

@@ -113,8 +113,7 @@ void check_added_models(const Json& before, const Json& after) {
 void add_implied_inputs(Study& study) {
   for (const auto& [name, model] : study.models) {
     for (const std::string& input : model.inputs) {
-      const bool implied =
-          is_clock_channel(input) || input == "orography" || input == "lsm" || input == "land_mask";
+      const bool implied = is_clock_channel(input) || is_terrain(input);
       if (implied && !std::ranges::contains(study.era5.variables, input))
         study.era5.variables.push_back(input);
     }

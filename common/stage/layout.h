@@ -88,7 +88,6 @@ struct Layout {
     return root / "observations" / (stamp(time) + ".nc");
   }
   [[nodiscard]] fs::path static_fields() const { return root / "era5/static.nc"; }
-  [[nodiscard]] fs::path mask() const { return root / "manifest/mask.npy"; }
   [[nodiscard]] fs::path manifest() const { return root / "manifest/manifest.csv"; }
   [[nodiscard]] fs::path excluded() const { return root / "manifest/excluded.csv"; }
   [[nodiscard]] fs::path notes() const { return root / "manifest/notes.txt"; }

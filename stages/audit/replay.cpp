@@ -157,14 +157,6 @@ Verdict judge(const Archive& archive, const Record& record, const RecordedFile& 
 
 using Verdicts = std::map<std::string, Verdict>;
 
-/// A stored study names every setting of its release, so a network that names no `cell_features` had none.
-Json migrated(Json study) {
-  for (Json& model : study["models"]) {
-    if (model.contains("grid")) model.emplace("cell_features", 0);
-  }
-  return study;
-}
-
 void replay_together(const Archive& archive, std::vector<std::string> words, const Records& records,
                      Verdicts& verdicts) {
   const TemporaryFolder folder;
@@ -174,9 +166,6 @@ void replay_together(const Archive& archive, std::vector<std::string> words, con
   Json jobs;
   for (const Record* record : records) jobs.push_back(record->job);
   write_atomically(folder.path() / "jobs.json", jobs.dump());
-  const auto study = std::next(std::ranges::find(words, "--config"));
-  write_atomically(folder.path() / "study.json", json_text(migrated(read_json(*study))));
-  *study = folder.path() / "study.json";
   const Mailbox log;
   const int status =
       Child({std::move(words),

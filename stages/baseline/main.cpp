@@ -10,14 +10,17 @@ void fit_model(Stage& stage, const std::string& name, const Split& seen, Outputs
   ModelCard card = new_card(stage, name);
   card.read_maps(maps_of(stage, card, seen.train.front()), name);
   const TrainingSet set{settings,
- card,
+                        card,
                         stage.layout().samples(),
                         grids,
                         find_inputs(name, settings.inputs, grids.channels),
                         seen.train,
                         out.threads()};
-  const std::map<std::string, Fit (*)(const TrainingSet&)> methods{
-      {"mos", fit_mos}, {"ridge", fit_ridge}, {"bicubic", fit_bicubic}, {"forest", fit_forest}, {"svr", fit_svr}};
+  const std::map<std::string, Fit (*)(const TrainingSet&)> methods{{"mos", fit_mos},
+                                                                   {"ridge", fit_ridge},
+                                                                   {"bicubic", fit_bicubic},
+                                                                   {"forest", fit_forest},
+                                                                   {"svr", fit_svr}};
   Fit fit = methods.at(settings.arch)(set);
   size_t parameters = 0;
   for (const auto& [key, tensor] : fit.tensors) parameters += tensor.values.size();
@@ -43,7 +46,8 @@ void fit_baselines(Stage& stage) {
 int main(int argc, char** argv) {
   return dart::run_stage(
       {.name = "baseline",
-       .summary = "Fits each classical model to the training samples: MOS, ridge, a random forest, SVR or bicubic.",
+       .summary =
+           "Fits each classical model to the training samples: MOS, ridge, a random forest, SVR or bicubic.",
        .example = "dart-baseline --set 'models.mos={arch: mos}'",
        .sections = {"models"},
        .per_model = true,

@@ -8,7 +8,8 @@
 #include "common/core/parallel.h"
 #include "stages/baseline/methods.h"
 
-// Ridge regression from the whole coarse map to each pixel. One decomposition serves all pixels and penalties.
+// Ridge regression from the whole coarse map to each pixel. One decomposition serves all pixels and
+// penalties.
 namespace dart {
 namespace {
 
@@ -16,10 +17,12 @@ using Eigen::Index;
 
 /// Each scene's whole map, standardised by channel: (features, scenes).
 Eigen::MatrixXf read_features(const TrainingSet& set) {
-  Eigen::MatrixXf features(set.channels.size() * element_count(whole_map_shape(set.grids.coarse)), set.times.size());
+  Eigen::MatrixXf features(set.channels.size() * element_count(whole_map_shape(set.grids.coarse)),
+                           set.times.size());
   parallel_for(set.times.size(), set.threads, [&](size_t scene) {
     const Array map = whole_map(standardised(set.inputs(scene), set.card), set.grids.coarse);
-    features.col(static_cast<Index>(scene)) = Eigen::Map<const Eigen::VectorXf>(map.values.data(), features.rows());
+    features.col(static_cast<Index>(scene)) =
+        Eigen::Map<const Eigen::VectorXf>(map.values.data(), features.rows());
   });
   return features;
 }
@@ -32,7 +35,7 @@ struct TargetSums {
 };
 
 TargetSums sum_targets(const TrainingSet& set, const Eigen::MatrixXf& scores) {
-  constexpr Index kBatch = 128;  // scenes
+  constexpr Index kBatch = 128;   // scenes
   constexpr Index kStrip = 1024;  // pixels
   const auto pixels = static_cast<Index>(element_count(set.grids.target.shape()));
   const auto each_batch = [&](const auto& use) {
@@ -41,7 +44,8 @@ TargetSums sum_targets(const TrainingSet& set, const Eigen::MatrixXf& scores) {
       parallel_for(batch.cols(), set.threads, [&](size_t index) {
         const Array target = set.target(first + index);
         batch.col(static_cast<Index>(index)) =
-            (Eigen::Map<const Eigen::ArrayXf>(target.values.data(), pixels) - static_cast<float>(set.card.target_mean)) /
+            (Eigen::Map<const Eigen::ArrayXf>(target.values.data(), pixels) -
+             static_cast<float>(set.card.target_mean)) /
             static_cast<float>(set.card.target_std);
       });
       use(first, batch);
@@ -83,8 +87,10 @@ Fit fit_ridge(const TrainingSet& set) {
   const Shape blocks = whole_map_shape(set.grids.coarse);
   const size_t count = set.channels.size() * element_count(blocks);
   if (static_cast<double>(count * element_count(shape)) > kMostWeights) {
-    throw InputError("models.{}: {} inputs for each of {} pixels are over the limit of {:.0f} weights; give it fewer inputs, or use mos",
-                     set.settings.entry, count, element_count(shape), kMostWeights);
+    throw InputError(
+        "models.{}: {} inputs for each of {} pixels are over the limit of {:.0f} weights; give it fewer "
+        "inputs, or use mos",
+        set.settings.entry, count, element_count(shape), kMostWeights);
   }
   Eigen::MatrixXf features = read_features(set);
   const Eigen::VectorXf centre = features.rowwise().mean();

@@ -57,18 +57,20 @@ struct Result {
 };
 
 /// The empirical CRPS: the fair one assumes independent members, and would reward too much inflation.
-Result try_inflation(const std::vector<Sample>& samples, const Inflation& inflation, const Target& target, const PairedHistograms& empty, int threads) {
-  const Calibration calibration{QuantileMap(parallel_sum(samples.size(), threads, empty,
-                                                         [&](PairedHistograms& sum, size_t scene) {
-                                                           sum.add(
-                                                               inflation.apply(samples[scene].members, target),
-                                                               samples[scene].observed);
-                                                         })),
-                                inflation};
+Result try_inflation(const std::vector<Sample>& samples, const Inflation& inflation, const Target& target,
+                     const PairedHistograms& empty, int threads) {
+  const Calibration calibration{
+      QuantileMap(parallel_sum(samples.size(), threads, empty,
+                               [&](PairedHistograms& sum, size_t scene) {
+                                 sum.add(inflation.apply(samples[scene].members, target),
+                                         samples[scene].observed);
+                               })),
+      inflation};
   return parallel_sum(samples.size(), threads, Result(), [&](Result& sum, size_t scene) {
     const Array members = calibration.apply(samples[scene].members);
     sum.crps += present_sum(crps_maps(members, samples[scene].observed.values).plane(kEmpiricalCrps));
-    sum.scene_means.add_scene_means(target.transformed(members), target.transformed(samples[scene].observed).values);
+    sum.scene_means.add_scene_means(target.transformed(members),
+                                    target.transformed(samples[scene].observed).values);
   });
 }
 

@@ -19,8 +19,8 @@ struct Validation {
 /// the spread of their errors.
 Inflation fit_inflation(const Validation& validation, const Target& target, const PairedHistograms& empty);
 
-/// For each threshold: how many members with the event give a bias of 1, and how often the event followed each number
-/// of them.
+/// For each threshold: how many members with the event give a bias of 1, and how often the event followed
+/// each number of them.
 std::vector<EventRule> fit_rules(const Validation& validation, const Calibration& calibration,
                                  const std::vector<double>& thresholds);
 

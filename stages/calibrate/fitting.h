@@ -6,7 +6,8 @@
 namespace dart {
 
 /// Fits the calibration of some scenes, and writes it under calibration/`folder`.
-void write_calibration(Stage& stage, const std::string& folder, const Validation& validation, const Thresholds& events, Outputs& out);
+void write_calibration(Stage& stage, const std::string& folder, const Validation& validation,
+                       const Thresholds& events, Outputs& out);
 
 /// On the validation split.
 void calibrate_models(Stage& stage);

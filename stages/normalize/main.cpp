@@ -14,7 +14,8 @@
 namespace dart {
 namespace {
 
-void write_split(Stage& stage, const SampleGrids& grids, const Split& split, const Thresholds& events, Outputs& out) {
+void write_split(Stage& stage, const SampleGrids& grids, const Split& split, const Thresholds& events,
+                 Outputs& out) {
   const Layout layout = stage.layout();
   const SampleFolder samples = layout.samples();
   const std::vector<double>& thresholds = events.values;
@@ -26,7 +27,8 @@ void write_split(Stage& stage, const SampleGrids& grids, const Split& split, con
     parallel_for(members.size(), out.threads(), [&](size_t index) {
       const Array target = read_npy(samples.target(members[index]), grids.target.shape());
       for (size_t level = 0; level < thresholds.size(); ++level) {
-        percents[level][index] = static_cast<float>(100 * event_share(target.values, thresholds[level], events.target));
+        percents[level][index] =
+            static_cast<float>(100 * event_share(target.values, thresholds[level], events.target));
       }
     });
     for (size_t level = 0; level < thresholds.size(); ++level) {
@@ -50,7 +52,17 @@ void write_split(Stage& stage, const SampleGrids& grids, const Split& split, con
          rarity_tables(rarity, events.target));
 }
 
-/// Jobs of their own, so that their records show that they read training samples only. False if any is not made.
+Percentiles percentiles_in(Stage& stage, const SampleGrids& grids, const std::vector<Time>& times) {
+  return [&, samples = stage.layout().samples()](const std::vector<double>& percents) {
+    const auto read = [&](size_t scene) {
+      return read_npy(samples.target(times[scene]), grids.target.shape());
+    };
+    return percentiles_of(times.size(), read, percents, stage.threads());
+  };
+}
+
+/// Jobs of their own, so that their records show that they read training samples only. False if any is not
+/// made.
 bool measure_training(Stage& stage, const SampleGrids& grids, const std::vector<Time>& train) {
   const Layout layout = stage.layout();
   const SampleFolder samples = layout.samples();
@@ -59,12 +71,9 @@ bool measure_training(Stage& stage, const SampleGrids& grids, const std::vector<
                    write_statistics(layout, grids, train, stage.study().observes(), out);
                  }};
   Job percentiles{.name = "percentiles", .settings = {{"percents", percents}}, .make = [&](Outputs& out) {
-                    const auto read = [&](size_t scene) {
-                      return read_npy(samples.target(train[scene]), grids.target.shape());
-                    };
                     Json found;
                     for (const auto& [percent, value] :
-                         std::views::zip(percents, percentiles_of(train.size(), read, percents, out.threads())))
+                         std::views::zip(percents, percentiles_in(stage, grids, train)(percents)))
                       found[fmt::format("p{}", percent)] = value;
                     out.write_json(layout.percentiles(), {{"percentiles", found}});
                   }};
@@ -73,7 +82,11 @@ bool measure_training(Stage& stage, const SampleGrids& grids, const std::vector<
     percentiles.inputs.push_back(samples.target(time));
   }
   stage.run("statistics", std::move(statistics));
-  if (!percents.empty()) stage.run("percentiles", std::move(percentiles));
+  if (!percents.empty()) {
+    stage.run("percentiles", std::move(percentiles));
+  } else if (!stage.arguments().dry_run && fs::exists(layout.percentiles())) {
+    stage.ledger().retire(percentiles.name);
+  }
   return stage.status() == 0;
 }
 
@@ -86,7 +99,10 @@ void normalize(Stage& stage) {
   check_levels(stage.study(), grids.quantity);
   if (!measure_training(stage, grids, split.train)) return;
 
-  const Thresholds events = read_thresholds(stage);
+  // A replay makes this job alone, and so lacks the files of the others.
+  const Thresholds events = Stage::is_replay() ? resolve_thresholds(stage.study().verify, grids.quantity,
+                                                                    percentiles_in(stage, grids, split.train))
+                                               : read_thresholds(stage);
   Job parts{.name = "split",
             .inputs = {layout.manifest(), samples.grids()},
             .settings = {{"split", stage.settings("split")}, {"thresholds", events.values}},

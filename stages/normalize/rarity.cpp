@@ -25,8 +25,8 @@ Rarity measure_rarity(const std::string& split, double threshold, std::vector<fl
 }
 
 std::string rarity_csv(const std::vector<Rarity>& rows, const Target& target) {
-  CsvWriter table({"split", target.column("threshold"), "samples", "mean_percent", "std_percent", "median_percent",
-                   "samples_with_none", "samples_under_one_percent"});
+  CsvWriter table({"split", target.column("threshold"), "samples", "mean_percent", "std_percent",
+                   "median_percent", "samples_with_none", "samples_under_one_percent"});
   for (const Rarity& row : rows) {
     table.add({row.split, csv_number(row.threshold), std::to_string(row.samples),
                csv_number(row.mean_percent), csv_number(row.std_percent), csv_number(row.median_percent),

@@ -55,8 +55,8 @@ struct Sums {
 
 using MeasureTargets = std::function<Moments(const std::function<Array(Array)>& of)>;
 
-/// Settles what the quantity leaves open. All of it is measured from the calm end, so that it holds in any units
-/// and for the quantity's mirror image.
+/// Settles what the quantity leaves open. All of it is measured from the calm end, so that it holds in any
+/// units and for the quantity's mirror image.
 Target settled(Target target, const Sums& sums, const MeasureTargets& measure) {
   constexpr double kLeastTiedShare = 0.1;
   constexpr double kScaleOfMean = 0.125;  // about 1 mm for daily rain
@@ -65,7 +65,8 @@ Target settled(Target target, const Sums& sums, const MeasureTargets& measure) {
   // The distances from `from` of the values that are not at it.
   const auto away_from = [&](double from) {
     return measure([=](Array values) {
-      for (float& value : values.values) value = value == from ? kMissing : static_cast<float>(std::abs(value - from));
+      for (float& value : values.values)
+        value = value == from ? kMissing : static_cast<float>(std::abs(value - from));
       return values;
     });
   };
@@ -76,14 +77,15 @@ Target settled(Target target, const Sums& sums, const MeasureTargets& measure) {
     if (!intermittent) return target;
     (target.above ? target.least : target.most) = calmest;
   }
-  if (const Moments away = away_from(target.origin()); away.count > 0) target.scale = kScaleOfMean * away.mean;
+  if (const Moments away = away_from(target.origin()); away.count > 0)
+    target.scale = kScaleOfMean * away.mean;
   return target;
 }
 
 }  // namespace
 
-void write_statistics(const Layout& layout, const SampleGrids& grids, const std::vector<Time>& train, bool has_mask,
-                      Outputs& out) {
+void write_statistics(const Layout& layout, const SampleGrids& grids, const std::vector<Time>& train,
+                      bool has_mask, Outputs& out) {
   const Interpolator interpolator(grids.coarse, grids.target);
   const Sums sums = parallel_sum(train.size(), out.threads(), Sums(grids), [&](Sums& part, size_t index) {
     part.add_target(read_npy(layout.samples().target(train[index]), grids.target.shape()).values);
@@ -101,13 +103,15 @@ void write_statistics(const Layout& layout, const SampleGrids& grids, const std:
   }
   const MeasureTargets measure = [&](const std::function<Array(Array)>& of) {
     return parallel_sum(train.size(), out.threads(), Moments(), [&](Moments& part, size_t index) {
-      part.merge(Moments::of(of(read_npy(layout.samples().target(train[index]), grids.target.shape())).values));
+      part.merge(
+          Moments::of(of(read_npy(layout.samples().target(train[index]), grids.target.shape())).values));
     });
   };
   const Target& target = statistics.quantity = settled(grids.quantity, sums, measure);
-  const Moments transformed = target.transform == "none"
-                                  ? Moments{sums.target.count, target.oriented(sums.target.mean), sums.target.squared_deviations}
-                                  : measure([&](Array values) { return target.transformed(std::move(values)); });
+  const Moments transformed =
+      target.transform == "none"
+          ? Moments{sums.target.count, target.oriented(sums.target.mean), sums.target.squared_deviations}
+          : measure([&](Array values) { return target.transformed(std::move(values)); });
   statistics.transformed_mean = transformed.mean;
   statistics.transformed_std = transformed.deviation();
   out.write_json(layout.stats(), statistics);
@@ -116,7 +120,8 @@ void write_statistics(const Layout& layout, const SampleGrids& grids, const std:
   for (size_t pixel = 0; pixel < climatology.values.size(); ++pixel) {
     const int count = sums.pixel_counts[pixel];
     if (count > 0 || !has_mask)
-      climatology.values[pixel] = static_cast<float>(count > 0 ? sums.pixel_sums[pixel] / count : sums.target.mean);
+      climatology.values[pixel] =
+          static_cast<float>(count > 0 ? sums.pixel_sums[pixel] / count : sums.target.mean);
   }
   out.write_npy(layout.climatology(), climatology);
 }

@@ -39,7 +39,7 @@ bool is_statistic(const std::string& name) {
   const std::string last = lower(split(name.substr(0, name.find(':')), "./_").back());
   return std::set<std::string>{"mean", "means", "var", "variance", "std", "stds", "stdev", "stddev"}.contains(
              last) ||
-         name.find("batch_stats") != std::string::npos;
+         name.contains("batch_stats") || name.starts_with("static.");
 }
 
 struct Selection {

@@ -80,8 +80,8 @@ int main(int argc, char** argv) {
   std::string run;
   return dart::run_stage(
       {.name = "predict",
-       .summary =
-           "Writes each model's forecasts, in physical units, for the validation and test samples or for a folder.",
+       .summary = "Writes each model's forecasts, in physical units, for the validation and test samples or "
+                  "for a folder.",
        .example = "dart-predict --model dart --samples work/samples --out forecasts",
        .sections = {"device"},
        .algorithm_version = 2,

@@ -25,8 +25,9 @@ Predictor::Predictor(Stage& stage, std::string name, SampleFolder samples, const
           samples_.root, source, card.coarse_grid.bounds().describe());
     }
     if (card.quantity.name != grids_.quantity.name || card.quantity.units != grids_.quantity.units) {
-      throw InputError("'{}' has learnt {} in {}, and the samples in {} are for {} in {}; train it again", source,
-                       card.quantity.long_name(), card.quantity.units, samples_.root, grids_.quantity.long_name(), grids_.quantity.units);
+      throw InputError("'{}' has learnt {} in {}, and the samples in {} are for {} in {}; train it again",
+                       source, card.quantity.long_name(), card.quantity.units, samples_.root,
+                       grids_.quantity.long_name(), grids_.quantity.units);
     }
     if (card.probabilistic) settings_.kind = "crps";
     if (settings_.kind == "crps" && !card.probabilistic)

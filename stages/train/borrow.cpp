@@ -20,11 +20,13 @@ bool is_at_home(const ModelCard& card, const SampleGrids& grids) {
 void check_fit(const std::string& name, const ModelCard& card, const SampleGrids& grids) {
   find_inputs(name, card.inputs, grids.channels);
   const Target& quantity = card.quantity;
-  if (std::tie(quantity.name, quantity.units, quantity.above) != std::tie(grids.quantity.name, grids.quantity.units, grids.quantity.above)) {
-    throw InputError("models.{}.borrow: it learnt {} in {}, and this study is of {} in {}", name, quantity.long_name(),
-                     quantity.units, grids.quantity.long_name(), grids.quantity.units);
+  if (std::tie(quantity.name, quantity.units, quantity.above) !=
+      std::tie(grids.quantity.name, grids.quantity.units, grids.quantity.above)) {
+    throw InputError("models.{}.borrow: it learnt {} in {}, and this study is of {} in {}", name,
+                     quantity.long_name(), quantity.units, grids.quantity.long_name(), grids.quantity.units);
   }
-  if ((card.arch == "mos" && card.target_grid != grids.target) || (card.arch == "ridge" && !is_at_home(card, grids)))
+  if ((card.arch == "mos" && card.target_grid != grids.target) ||
+      (card.arch == "ridge" && !is_at_home(card, grids)))
     throw InputError("models.{}.borrow: {} has a fit for each pixel of its own region, and serves no other",
                      name, card.arch == "mos" ? "MOS" : "ridge");
   for (const auto& [theirs, ours] : {std::pair{card.coarse_grid.step(), grids.coarse.step()},
@@ -70,7 +72,9 @@ Job borrowing_job(Stage& stage, const std::string& name, Time sample) {
   job.make = [=, &stage](Outputs& out) {
     Safetensors weights = Safetensors::parse(MappedFile(weights_file).bytes(), weights_file);
     if (moves) {
-      std::erase_if(weights.arrays, [](const auto& entry) { return entry.first.starts_with("cells.") || entry.first.starts_with("static."); });
+      std::erase_if(weights.arrays, [](const auto& entry) {
+        return entry.first.starts_with("cells.") || entry.first.starts_with("static.");
+      });
       weights.arrays.merge(maps_of(stage, description, sample).arrays);
     }
     out.write_json(layout.model(name), description);

@@ -25,8 +25,9 @@ std::vector<int64_t> Examples::all() const {
 std::vector<double> Examples::event_shares(double threshold) const {
   std::vector<double> shares(times_.size());
   parallel_for(times_.size(), threads_, [&](size_t sample) {
-    shares[sample] = event_share(
-        read_npy(source_.folder.target(times_[sample]), source_.grids.target.shape()).values, threshold, source_.quantity);
+    shares[sample] =
+        event_share(read_npy(source_.folder.target(times_[sample]), source_.grids.target.shape()).values,
+                    threshold, source_.quantity);
   });
   return shares;
 }

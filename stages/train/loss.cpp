@@ -22,7 +22,8 @@ at::Tensor at_most(const at::Tensor& target, double limit) {
 
 /// Each pixel's weight: that of its most extreme tier, if the loss has tiers, or else 1, and 0 where it is
 /// missing.
-at::Tensor tier_weights(const at::Tensor& target, const at::Tensor& present, const ModelSettings& settings, const Target& quantity) {
+at::Tensor tier_weights(const at::Tensor& target, const at::Tensor& present, const ModelSettings& settings,
+                        const Target& quantity) {
   std::map<double, double, std::greater<>> tiers;
   for (size_t tier = 0; settings.has_tiers() && tier < settings.tiers_k.size(); ++tier)
     tiers[quantity.transformed(settings.tiers_k[tier])] = settings.tier_weights[tier];
@@ -51,7 +52,8 @@ at::Tensor summed_squares(const at::Tensor& parts, const at::Tensor& truth, cons
     half_slopes = at::empty_like(forecast);
     at::Tensor background_slope = half_slopes.select(1, 0);
     at::Tensor extreme_slope = half_slopes.select(1, 1);
-    const at::Tensor background = error_of(forecast.select(1, 0), truth.clamp_min(card.quantity.transformed(settings.background_k.value_or(0))));
+    const at::Tensor background = error_of(
+        forecast.select(1, 0), truth.clamp_min(card.quantity.transformed(settings.background_k.value_or(0))));
     const at::Tensor whole = error_of(forecast.select(1, 0), truth).add_(forecast.select(1, 1));
     const at::Tensor extreme = whole.sub(background);
     whole.mul_(present).mul_(settings.sum_weight);
@@ -155,13 +157,16 @@ LossSums loss_of(const at::Tensor& parts, const at::Tensor& target, const ModelS
   const auto normalised = [&] { return truth.sub(card.target_mean).div_(card.target_std); };
   if (card.probabilistic) {
     // A member beyond the calm end is a forecast of that end, which is how it can be exactly dry.
-    const double calm = (card.quantity.transformed(card.quantity.calm_end()) - card.target_mean) / card.target_std;
-    return {summed_crps(parts.squeeze(1).unflatten(0, {2, -1}).clamp_max(calm), normalised(), present), present.sum()};
+    const double calm =
+        (card.quantity.transformed(card.quantity.calm_end()) - card.target_mean) / card.target_std;
+    return {summed_crps(parts.squeeze(1).unflatten(0, {2, -1}).clamp_max(calm), normalised(), present),
+            present.sum()};
   }
   if (settings.loss == "structural")
     return {structural_errors(parts.sum(1).mul(present), normalised(), settings).mul(present).sum(),
             present.sum()};
-  return {summed_squares(parts, truth, present, tier_weights(target, present, settings, card.quantity), settings, card),
+  return {summed_squares(parts, truth, present, tier_weights(target, present, settings, card.quantity),
+                         settings, card),
           present.sum()};
 }
 

@@ -102,6 +102,9 @@ at::Tensor Trainer::parts(const at::Tensor& coarse, Layers::Mode mode, uint64_t 
   for (int64_t row = 0; row < copies * coarse.size(0); ++row)
     chance.streams.push_back(hash_of(settings_.seed, key, row));
   if (trains) chance.dropout = settings_.dropout;
+  // Both members of a scene share their dropout, or it would pass for spread that forecasts do not have.
+  for (int64_t row = 0; row < copies * coarse.size(0); ++row)
+    chance.dropout_streams.push_back(chance.streams[row % coarse.size(0)]);
   if (trains && settings_.mirror == true) {
     chance.mirrors = mirrors_.narrow(0, static_cast<int64_t>(key % 4), coarse.size(0)).repeat({copies, 1});
     chance.mirror_marks = model_.weights().parameters.at(kMirrorMarks);
@@ -175,8 +178,8 @@ double Trainer::validate(const Examples& val) {
 bool Trainer::fit(const Examples& train, const Examples& val, const Checkpoint& checkpoint) {
   const Interruptions interruptions;
   const std::vector<double> event_shares = settings_.sampler == "uniform"
-                                              ? std::vector<double>(train.size())
-                                              : train.event_shares(settings_.sampler_k.value_or(0));
+                                               ? std::vector<double>(train.size())
+                                               : train.event_shares(settings_.sampler_k.value_or(0));
   Stopwatch since_saved;
   double saving_s = 0;
   while (!history_.finished(settings_)) {

@@ -85,9 +85,10 @@ Array Trials::error_amplitudes() {
   const Cosines cosines(grids_.target.shape(), at::kCPU);
   std::vector<at::Tensor> powers(times_.size());
   each_forecast({}, [&](size_t scene, const Array& forecast, const Array& observed) {
+    const Target& quantity = ensemble_.card().quantity;
+    const auto scaled = [&](const Array& map) { return to_tensor(noise_scale(map, quantity), at::kCPU); };
     powers[scene] =
-        cosines.of(to_tensor(forecast, at::kCPU).sub_(to_tensor(ensemble_.card().quantity.transformed(observed), at::kCPU)).nan_to_num_(0))
-            .square_();
+        cosines.of(scaled(forecast).sub_(scaled(quantity.transformed(observed))).nan_to_num_(0)).square_();
   });
   for (const at::Tensor& power : std::span(powers).subspan(1)) powers[0].add_(power);
   return to_array(powers[0].mul_(static_cast<double>(powers[0].numel()) / pixels_).sqrt_());

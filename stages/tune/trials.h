@@ -22,7 +22,7 @@ class Trials {
   /// With ten members, whatever the settings ask for.
   Trial run(EnsembleSettings settings);
 
-  /// The root mean square of each cosine of the plain forecast's errors, in the transformed quantity: (H, W).
+  /// The root mean square of each cosine of the plain forecast's errors, on its `noise_scale`: (H, W).
   Array error_amplitudes();
 
   [[nodiscard]] const Ensemble& ensemble() const { return ensemble_; }

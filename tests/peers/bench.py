@@ -1,8 +1,8 @@
 """Times each stage beside its Python peer, on the same cores and synthetic files.
 
 Ours is a whole process: start-up, hashing and records are included. The peer is warm, with its imports done.
-Arguments pick among catalog, decode, observe, stages, upkeep, network, scores, baselines, ensembles and forecast,
-which run by default, and area, samples, models and yardstick.
+Arguments pick among catalog, decode, observe, stages, upkeep, network, scores, baselines, ensembles, forecast
+and rain, which run by default, and area, samples, models and yardstick.
 """
 
 import multiprocessing
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import bench_inputs
 import bench_observe
+import bench_rain
 import bench_rivals
 import bench_scale
 import bench_skill
@@ -125,6 +126,7 @@ def main(names):
     groups["observe"] = bench_observe.observe
     groups |= {name: getattr(bench_scale, name) for name in LONG}
     groups |= {name: getattr(bench_skill, name) for name in ("scores", "baselines", "ensembles", "forecast")}
+    groups["rain"] = bench_rain.rain  # last, since it prints a table of its own
     print(f"{CORES} cores\n\n| Work | Ours | Memory | Peer | Its time | Ratio |\n|---|--:|--:|---|--:|--:|")
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = (
         "1"  # for the workers, which fill the cores

@@ -35,12 +35,13 @@ class Gate(nn.Module):
 
 
 class Decoder(nn.Module):
-    def __init__(self, widths, gated):
+    def __init__(self, width, widths, gated):
         super().__init__()
         self.up = nn.ModuleList(nn.ConvTranspose2d(2 * width, width, 2, stride=2) for width in widths)
         self.block = nn.ModuleList(Block(2 * width, width) for width in widths)
-        self.gate = Gate(widths[1]) if gated else nn.Identity()
-        self.head = nn.Conv2d(widths[-1], 1, 1)
+        self.gated_level = min(len(widths), 2) - 1
+        self.gate = Gate(widths[self.gated_level]) if gated and widths else nn.Identity()
+        self.head = nn.Conv2d(width, 1, 1)
 
     def forward(self, x, skips):
         for level, skip in enumerate(reversed(skips)):
@@ -48,7 +49,7 @@ class Decoder(nn.Module):
             if x.shape != skip.shape:
                 x = functional.interpolate(x, skip.shape[2:], mode="bilinear", align_corners=False)
             x = self.block[level](torch.cat([x, skip], 1))
-            if level == 1:
+            if level == self.gated_level:
                 x = self.gate(x)
         return self.head(x)
 
@@ -60,17 +61,38 @@ class Dart(nn.Module):
         super().__init__()
         widths = [width * 2**level for level in range(levels)]
         self.encoder = nn.ModuleList(map(Block, [inputs, *widths], widths))
-        self.bottleneck = Block(widths[-1], 2 * widths[-1])
-        self.background = Decoder(widths[::-1], gated=False)
-        self.extreme = Decoder(widths[::-1], gated=True)
+        self.bottleneck = Block([inputs, *widths][-1], width * 2**levels)
+        self.background = Decoder(width, widths[::-1], gated=False)
+        self.extreme = Decoder(width, widths[::-1], gated=True)
 
     def forward(self, x):
         skips = []
         for block in self.encoder:
             skips.append(block(x))
             x = functional.max_pool2d(skips[-1], 2)
-        x = self.bottleneck(x)
+        self.deepest = x = self.bottleneck(x)
         return torch.cat([self.background(x, skips), self.extreme(x, skips)], 1)
+
+
+class Cells(nn.Module):
+    """Each cell's gains, offsets, and weights on features of the whole map."""
+
+    def __init__(self, card):
+        super().__init__()
+        coarse, target = (
+            [len(card[grid][axis]) for axis in ("latitudes", "longitudes")]
+            for grid in ("coarse_grid", "target_grid")
+        )
+        self.blocks = [min(side >> card["levels"], card["whole_map"]) for side in coarse]
+        self.maps = nn.Parameter(torch.zeros(4 + card["cell_features"], *target))
+        channels = card["width"] * 2 ** card["levels"]
+        self.features = nn.Linear(channels * self.blocks[0] * self.blocks[1], 2 + 2 * card["cell_features"])
+
+    def forward(self, parts, deepest):
+        nodes = functional.adaptive_avg_pool2d(deepest.to(parts.dtype), self.blocks).permute(0, 2, 3, 1)
+        features = self.features(nodes.flatten(1)).unflatten(1, (2, -1)) * min(200 / nodes[0].numel(), 1)
+        local = torch.einsum("npk,khw->nphw", features[..., 1:], 4 * self.maps[4:])
+        return parts * (1 + self.maps[:2]) + 8 * self.maps[2:4] + features[..., :1, None] + local
 
 
 def bilinear_matrix(source, target):
@@ -85,7 +107,10 @@ class Downscaler(nn.Module):
     def __init__(self, card, network=Dart):
         super().__init__()
         self.card = card
-        self.network = network(len(card["inputs"]), card["width"], card["levels"])
+        self.has_cells = "cell_features" in card
+        self.network = network(len(card["inputs"]) * (1 + self.has_cells), card["width"], card["levels"])
+        if self.has_cells:
+            self.network.cells = Cells(card)
         for name in ("latitudes", "longitudes"):
             self.register_buffer(name, bilinear_matrix(card["coarse_grid"][name], card["target_grid"][name]))
         for name in ("mean", "std"):
@@ -98,19 +123,24 @@ class Downscaler(nn.Module):
         x = (coarse - self.mean) / self.std
         if self.card["grid"] == "target":
             x = self.widen(x)
+        if self.has_cells:
+            x = torch.cat([x, 3 * (x - x.mean((2, 3), keepdim=True))], 1)
         with torch.autocast(x.device.type, torch.bfloat16, enabled=bfloat16):
             parts = self.network(x.contiguous(memory_format=torch.channels_last))
+        if self.has_cells:
+            return self.network.cells(self.widen(parts), self.network.deepest)
         return self.widen(parts) if self.card["grid"] == "coarse" else parts.to(x.dtype)
 
 
-def dart_loss(parts, kelvin, card, beta=1.2, tiered=True, masked=False):
+def dart_loss(parts, kelvin, card, beta=1.2, tiered=True, masked=False, levels=(225, 220, 210)):
+    """`levels` are the bound of the background and the two tiers."""
     background, extreme = parts.unbind(1)
     if masked:
         present = ~kelvin.isnan()
         background, extreme, kelvin = background[present], extreme[present], kelvin[present]
     mean, std = card["target_mean"], card["target_std"]
-    warm = kelvin.clamp(min=225)
-    weight = torch.where(kelvin <= 210, 25, torch.where(kelvin <= 220, 10, 1)) if tiered else 1
+    warm = kelvin.clamp(min=levels[0])
+    weight = torch.where(kelvin <= levels[2], 25, torch.where(kelvin <= levels[1], 10, 1)) if tiered else 1
     return (
         0.5 * functional.mse_loss(background, (warm - mean) / std)
         + beta * (weight * (extreme - (kelvin - warm) / std) ** 2).mean()

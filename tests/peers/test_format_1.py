@@ -34,7 +34,7 @@ def test_its_data_and_its_models_are_current(old):
         return {path: [json.loads(path.read_text())[key] for key in ("run", "outputs")] for path in records}
 
     before = made()
-    old.run("run", "--set", "models.dart-coarse.cell_features=0", "--set", "models.dart-coarse.whole_map=0")
+    old.run("run")
     assert made() == before
     assert "no faults" in old.run("audit")
 

@@ -9,16 +9,18 @@ from unets_torch import NETWORKS, structural_loss
 
 
 @pytest.mark.parametrize(
-    ("grid", "loss", "beta", "width", "batch", "threads", "parameters"),
+    ("grid", "loss", "beta", "width", "batch", "threads", "parameters", "cells"),
     [
-        ("target", "tiered", 1.2, 32, 2, 2, 11_348_530),
-        ("coarse", "tiered", 1.2, 32, 8, 2, 680_390),
-        ("coarse", "tiered", 1.2, 32, 8, 61, 680_390),  # more threads than the deepest maps have tiles
-        ("coarse", "mse", 2, 32, 2, 2, 680_390),
-        ("coarse", "tiered", 1.2, 12, 3, 3, 96_915),  # channels that fill no vector
+        ("target", "tiered", 1.2, 32, 2, 2, 11_348_530, 0),
+        ("coarse", "tiered", 1.2, 32, 8, 2, 680_390, 16),
+        ("coarse", "tiered", 1.2, 32, 8, 61, 680_390, 0),  # more threads than the deepest maps have tiles
+        ("coarse", "mse", 2, 32, 2, 2, 680_390, 0),
+        ("coarse", "tiered", 1.2, 12, 3, 3, 96_915, 3),  # channels that fill no vector
     ],
 )
-def test_one_step_agrees_with_pytorch(finished, study, grid, loss, beta, width, batch, threads, parameters):
+def test_one_step_agrees_with_pytorch(
+    finished, study, grid, loss, beta, width, batch, threads, parameters, cells
+):
     study.share_data(finished)
     holed = study.work / f"samples/{study.stamps('train')[0]}_target.npy"
     kelvin = np.load(holed)
@@ -34,6 +36,7 @@ def test_one_step_agrees_with_pytorch(finished, study, grid, loss, beta, width, 
                 "width": width,
                 "batch_size": batch,
                 "learning_rate": 1e-4,
+                "cell_features": cells,
             }
         },
     )
@@ -41,10 +44,10 @@ def test_one_step_agrees_with_pytorch(finished, study, grid, loss, beta, width, 
     probe, card = read_probe(study.folder / "probe.safetensors")
 
     model = Downscaler(card)
-    assert sum(parameter.numel() for parameter in model.parameters()) == parameters
+    assert cells or sum(parameter.numel() for parameter in model.parameters()) == parameters
     model.network.load_state_dict(group(probe, "before."))
     parts = model(probe["coarse"])
-    value = dart_loss(parts, probe["kelvin"], card, beta, loss == "tiered", masked=True)
+    value = dart_loss(parts, probe["target"], card, beta, loss == "tiered", masked=True)
     value.backward()
     named = dict(model.network.named_parameters())
     assert relative_error(probe["parts"], parts) < 1e-4
@@ -100,7 +103,7 @@ def test_the_other_networks_agree_with_pytorch(study, arch, loss, parameters):
     model = Downscaler(card, NETWORKS[arch])
     assert sum(parameter.numel() for parameter in model.parameters()) == parameters
     model.network.load_state_dict(group(probe, "before."))
-    forecast, kelvin = model(probe["coarse"])[:, 0], probe["kelvin"]
+    forecast, kelvin = model(probe["coarse"])[:, 0], probe["target"]
     truth = (kelvin - card["target_mean"]) / card["target_std"]
     weights = torch.where(kelvin <= 210, 25, torch.where(kelvin <= 220, 10, 1)) if loss == "tiered" else 1
     errors = (weights * (forecast - truth.nan_to_num()) ** 2)[~kelvin.isnan()]

@@ -49,7 +49,7 @@ TEST_CASE_METHOD(RealFiles, "Real HSD scenes give satpy's values") {
                WithinAbs(summary[1], 1e-3));
     CHECK_THAT(std::ranges::max(kelvin), WithinAbs(summary[2], 1e-3));
     CHECK_THAT(value_at(scene.grid, kelvin, point[0], point[1]), WithinAbs(point[2], 1e-3));
-    return cold_share(kelvin, 220);
+    return event_share(kelvin, 220, {});
   };
   check("2015-01-25T02:30",
         "region: {north: 35, south: 28, west: 130, east: 135}\nhimawari: {path: data/himawari}",

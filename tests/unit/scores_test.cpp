@@ -13,6 +13,23 @@ namespace dart::test {
 
 using Catch::Matchers::WithinAbs;
 
+namespace {
+
+Array row_of(const std::vector<float>& values) {
+  Array row({values.size()});
+  row.values = values;
+  return row;
+}
+
+QuantileMap fitted_map(const std::vector<float>& forecast, const std::vector<float>& observed,
+                       const Target& target) {
+  PairedHistograms histograms(target, range_of(observed));
+  histograms.add(row_of(forecast), row_of(observed));
+  return QuantileMap(histograms);
+}
+
+}  // namespace
+
 TEST_CASE("Event scores match Finley's tornado forecasts") {
   const Contingency finley{28, 72, 23, 2680};
   const std::array published{0.228, 0.216, 0.355, 0.549, 0.720, 1.961};
@@ -41,16 +58,38 @@ TEST_CASE("A quantile map is monotone, and sets the bias to 1 at every threshold
       observed.push_back(
           static_cast<float>(trial % 2 == 0 ? std::round(truth) : truth));  // some imagery is in whole kelvin
     }
-    PairedHistograms histograms;
-    histograms.add(forecast, observed);
-    const QuantileMap map(histograms);
+    const QuantileMap map = fitted_map(forecast, observed, {});
     std::ranges::sort(forecast);
     const std::vector<float> mapped = map.apply(forecast);
     CHECK(std::ranges::is_sorted(mapped));
     for (const double threshold_k : {240, 250, 265})
-      CHECK_THAT(cold_share(mapped, threshold_k), WithinAbs(cold_share(observed, threshold_k), 0.005));
+      CHECK_THAT(event_share(mapped, threshold_k, {}),
+                 WithinAbs(event_share(observed, threshold_k, {}), 0.005));
     const auto ends = map.apply(std::vector<float>{-1e30F, 1e30F, kMissing});
     CHECK((ends[0] >= 189.9F && ends[1] <= 280.1F && std::isnan(ends[2])));
+  }
+}
+
+TEST_CASE("A quantile map of rain keeps ties exact, dry forecasts dry, and a record day to itself") {
+  const Target rain = Target::named("rain", "mm");
+  // The forecast is dry less often than the observations, which are dry 80% of the time, and then more often.
+  for (const double dry_share : {0.3, 0.85}) {
+    std::vector<float> forecast;
+    std::vector<float> observed;
+    for (int pixel = 0; pixel < 50'000; ++pixel) {
+      forecast.push_back(static_cast<float>(std::max(10 * (uniform_draw(pixel) - dry_share), 0.0)));
+      const double wet = uniform_draw(pixel, 1) < 0.2 ? -6 * std::log(uniform_draw(pixel, 2)) : 0;
+      observed.push_back(pixel < 20 ? 400 : static_cast<float>(std::round(10 * wet) / 10));
+    }
+    const QuantileMap map = fitted_map(forecast, observed, rain);
+    const std::vector<float> mapped = map.apply(forecast);
+    for (const double threshold : {3.0, 10.0, 20.0})
+      CHECK_THAT(event_share(mapped, threshold, rain) / event_share(observed, threshold, rain),
+                 WithinAbs(1, 0.02));
+    CHECK(std::ranges::count(mapped, 0) >= std::ranges::count(observed, 0) - 5);
+    CHECK(map.apply(std::array{0.0F, -1.0F}) == std::vector{0.0F, 0.0F});
+    CHECK(std::ranges::max(mapped) < 50);
+    CHECK(map.apply(std::array{20.0F})[0] > std::ranges::max(mapped));
   }
 }
 
