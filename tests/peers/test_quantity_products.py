@@ -92,9 +92,10 @@ def test_rasters_are_named_for_the_quantity_and_stay_in_its_range(learnt):
         np.testing.assert_array_equal(file.read(1), members[0, 0])
     with rasterio.open(learnt.products / "geotiff/probability_20200501_0000.tif") as file:
         np.testing.assert_array_equal(file.read(), [product[name][0] for name in case.probabilities.values()])
-    chances = product[case.probabilities[case.headline]]
-    assert chances[0, 0].mean() > chances[0, -1].mean()
-    assert chances[0, 0].mean() > chances[1].mean()
+    for rule in json.loads((learnt.work / "calibration/noise/ensemble.json").read_text())["rules"]:
+        counts = case.reaches(members, rule[case.column]).sum("member")
+        expected = np.where(members[0].isnull(), np.nan, np.take(rule["probabilities"], counts.values))
+        np.testing.assert_allclose(product[case.probabilities[rule[case.column]]], expected, rtol=1e-6)
     checked = subprocess.run(
         ["compliance-checker", "--test=cf:1.8", learnt.products / "forecast.nc"],
         capture_output=True,
