@@ -214,6 +214,9 @@ ModelSettings defaults_for(ModelSettings typed, const Json& tree, const ModelCon
   ModelSettings model;
   model.inputs = context.predictors;
   if (typed.arch == "dart" && model.inputs.size() > 1) std::erase(model.inputs, "ivt");
+  if (const auto paper = ModelSettings().inputs;
+      typed.arch == "dart" && std::ranges::is_permutation(model.inputs, paper))
+    model.inputs = paper;
   if (context.observes) {
     if (!tree.contains("grid")) typed.grid = model.grid = "coarse";
     model.background_k = model.sampler_k = std::nullopt;
