@@ -114,7 +114,7 @@ Array Target::physical(Array values) const {
   const bool by_log = transform == "log";
   const double from = origin();
   for (float& value : bends(*this) ? values.values : std::span<float>())
-    value = static_cast<float>(from + scale * unbent(value, by_log));
+    value = static_cast<float>(from + std::clamp(scale * unbent(value, by_log), -reach, reach));
   const auto low = static_cast<float>(least);
   const auto high = static_cast<float>(most);
   for (float& value : values.values) value = value < low ? low : (value > high ? high : value);
@@ -127,6 +127,7 @@ void to_json(Json& json, const Target& target) {
           {"event", target.above ? "above" : "below"},
           {"transform", target.transform},
           {"scale", target.scale}};
+  if (std::isfinite(target.reach)) json["reach"] = target.reach;
   if (std::isfinite(target.least)) json["least"] = target.least;
   if (std::isfinite(target.most)) json["most"] = target.most;
 }
@@ -138,7 +139,8 @@ void from_json(const Json& json, Target& target) {
             json.value("least", -HUGE_VAL),
             json.value("most", HUGE_VAL),
             json.at("transform"),
-            json.at("scale")};
+            json.at("scale"),
+            json.value("reach", HUGE_VAL)};
 }
 
 Target target_in(const Json& artifact) { return artifact.value("quantity", Target()); }

@@ -24,6 +24,9 @@ struct Target {
   /// `none`, `log` or `sqrt`. Or `auto`, until dart-normalize has seen the training split.
   std::string transform = "none";
   double scale = 1;  ///< the transform's unit, which dart-normalize fits
+  /// No forecast lies further from the transform's origin. Undoing a logarithm can give any amount, so
+  /// dart-normalize sets this to twice the training split's record.
+  double reach = HUGE_VAL;
 
   /// `tbb`, or `rain` as a total or a rate. Any other name gives a quantity with no range.
   static Target named(const std::string& name, const std::string& units);
@@ -54,7 +57,7 @@ struct Target {
   /// Physical to transformed. Events stay at the low end.
   [[nodiscard]] double transformed(double value) const;
   [[nodiscard]] Array transformed(Array values) const;
-  /// Transformed to physical, held within the valid range.
+  /// Transformed to physical, held within the valid range and the reach.
   [[nodiscard]] Array physical(Array values) const;
   /// The value from which the transform counts.
   [[nodiscard]] double origin() const { return std::isfinite(calm_end()) ? calm_end() : 0; }

@@ -87,6 +87,12 @@ Thresholds resolve_thresholds(const VerifySettings& settings, const Target& targ
   return resolved;
 }
 
+Json verify_values(Stage& stage, const Thresholds& thresholds) {
+  Json values = stage.settings("verify");
+  values.update({{"thresholds", thresholds.values}, {"headline", thresholds.headline}});
+  return values;
+}
+
 Json threshold_basis(Stage& stage) {
   const Layout layout = stage.layout();
   const Target target =

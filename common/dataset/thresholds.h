@@ -19,6 +19,9 @@ std::vector<double> wanted_percents(const VerifySettings& settings, const Target
 Thresholds resolve_thresholds(const VerifySettings& settings, const Target& target,
                               const Percentiles& percentiles);
 
+/// The `verify` section with these thresholds in place of the typed ones, as records hold it.
+Json verify_values(Stage& stage, const Thresholds& thresholds);
+
 /// From the study's data set. The quantity has its transform settled.
 Thresholds read_thresholds(Stage& stage);
 

@@ -101,11 +101,11 @@ QuantileMap::QuantileMap(const PairedHistograms& histograms) : target_(histogram
     const auto wet = static_cast<double>(counts.back() - histograms.observed_.back().count);
     const auto first =
         std::ranges::upper_bound(counts, static_cast<int64_t>(kTailShare * wet)) - counts.begin() - 1;
-    const auto limit = static_cast<float>(target_.oriented(target_.above ? target_.most : target_.least));
-    const float reach = std::min(3 * (from_.back() - from_.front()), to_[first] - limit);
+    const float furthest = target_.oriented(target_.physical(Array({1}, -INFINITY))).values[0];
+    const float length = std::clamp(to_[first] - furthest, 0.0F, 3 * (from_.back() - from_.front()));
     for (std::vector<float>* knots : {&from_, &to_}) {
       knots->erase(knots->begin(), knots->begin() + first);
-      knots->insert(knots->begin(), knots->front() - reach);
+      knots->insert(knots->begin(), knots->front() - length);
     }
   }
   index_knots();

@@ -77,8 +77,11 @@ Target settled(Target target, const Sums& sums, const MeasureTargets& measure) {
     if (!intermittent) return target;
     (target.above ? target.least : target.most) = calmest;
   }
-  if (const Moments away = away_from(target.origin()); away.count > 0)
-    target.scale = kScaleOfMean * away.mean;
+  const Moments away = away_from(target.origin());
+  if (away.count == 0) return target;
+  target.scale = kScaleOfMean * away.mean;
+  target.reach =
+      2 * std::max(std::abs(sums.range.least - target.origin()), std::abs(sums.range.most - target.origin()));
   return target;
 }
 

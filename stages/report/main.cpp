@@ -61,8 +61,7 @@ void report(Stage& stage) {
   const std::vector<std::string> names = stage.models();
   const Ledger ledger(stage.workspace(), "verify", 0);
   const Thresholds thresholds = read_thresholds(stage);
-  Json settings = stage.settings("verify");  // as dart-verify records them
-  settings.update({{"thresholds", thresholds.values}, {"headline", thresholds.headline}});
+  const Json settings = verify_values(stage, thresholds);
   std::vector<Json> records(names.size());
   parallel_for(names.size(), stage.threads(),
                [&](size_t index) { records[index] = current_scores(ledger, names[index], settings); });

@@ -62,7 +62,7 @@ void estimate(const Study& study, const Layout& layout, const std::vector<MakeTa
   for (const MakeTarget& target : targets) {
     if (target.stage() != "predict") continue;
     const ModelSettings& model = study.models.at(target.model());
-    const double parameters = 43.3 * std::pow(model.width << model.levels, 2);
+    const double parameters = 43.3 * std::pow(model.width << (model.levels == 0 ? 2 : model.levels), 2);
     bytes += held_out * map * (model.ensemble.kind.empty() ? 1.5 : model.ensemble.members);
     if (model.maker() == "train")
       bytes += 5 * sizeof(float) * parameters;  // a checkpoint is four times the weights

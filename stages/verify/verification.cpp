@@ -11,10 +11,8 @@ Array as_members(Array forecast) {
 }
 
 Json scoring_settings(Stage& stage, const Thresholds& thresholds, const MetricChoice& choice) {
-  Json verify = stage.settings("verify");
-  verify["thresholds"] = thresholds.values;
-  verify["headline"] = thresholds.headline;
-  return with_target({{"verify", verify}, {"metrics", choice.names()}}, thresholds.target);
+  return with_target({{"verify", verify_values(stage, thresholds)}, {"metrics", choice.names()}},
+                     thresholds.target);
 }
 
 Verification::Verification(const VerifySettings& settings, const Thresholds& thresholds, MetricChoice choice,
