@@ -11,10 +11,16 @@ ruff format --check --quiet tests scripts
 ruff check --quiet tests scripts
 shellcheck scripts/*.sh tests/support/*.sh .ci/run
 
-# Clang reads GCC's headers, but not all of its options.
-mkdir -p build/lint
-sed 's/ -fvect-cost-model=[a-z]*//' build/compile_commands.json >build/lint/compile_commands.json
-gcc_folder=$(dirname "$("$environment/bin/g++" -print-libgcc-file-name)")
-printf '%s\n' "${sources[@]}" | xargs -P "$jobs" -n 1 clang-tidy --quiet -p build/lint \
-  --extra-arg="--gcc-install-dir=$gcc_folder" --extra-arg="--sysroot=$("$environment/bin/g++" -print-sysroot)" \
-  --extra-arg="-isystem$environment/include" --extra-arg=-fno-caret-diagnostics
+# Clang reads GCC's headers, but not all of its options. The libraries that nearly every source includes are parsed
+# once, which halves the time, and for that all sources must have the same flags.
+mkdir -p build/lint/passed
+sed -E 's/ -fvect-cost-model=[a-z]*//; s/ (-O0|-fopenmp) / /g' build/compile_commands.json >build/lint/compile_commands.json
+gcc=$environment/bin/g++
+flags=("--gcc-install-dir=$(dirname "$("$gcc" -print-libgcc-file-name)")" "--sysroot=$("$gcc" -print-sysroot)"
+  "-isystem$environment/include" -fno-caret-diagnostics)
+printf '#include <%s>\n' algorithm chrono filesystem functional map mutex ranges set nlohmann/json.hpp fmt/{format,ranges,std}.h \
+  >build/lint/libraries.h
+clang --no-default-config -std=c++23 -O2 -fopenmp-simd -fno-trapping-math "${flags[@]}" -fpch-instantiate-templates \
+  -x c++-header build/lint/libraries.h -o build/lint/libraries.pch
+flags+=(-include-pch "$PWD/build/lint/libraries.pch")
+printf '%s\n' "${sources[@]}" | xargs -P "$jobs" -I {} scripts/tidy.sh "$gcc" {} "${flags[@]/#/--extra-arg=}"

@@ -53,7 +53,7 @@ def ridge(train, val, test, seed):
 
 
 def deep_esd(train, val, test, seed):
-    """After Bano-Medina et al. (2020): three convolutions, and a dense layer to a Bernoulli-gamma in each cell."""
+    """After Bano-Medina et al. (2020): three convolutions, then a dense layer to Bernoulli-gammas."""
     torch.manual_seed(seed)
     train, val, test = (
         [torch.from_numpy(np.ascontiguousarray(a)) for a in split] for split in (train, val, test)
@@ -134,9 +134,7 @@ def rain(pool, folder):
     start = time.perf_counter()
     study.run("run")
     study.run("run", "forecast", "--model", "dart-ensemble", "--run", "2010-10-08T00:00")
-    print(
-        f"| From the Balearic files to a report and a forecast | {time.perf_counter() - start:.1f} s | | | | |"
-    )
+    print(f"| Balearic rain, to a report and a forecast | {time.perf_counter() - start:.1f} s | | | | |")
 
     print("\n| Model | Time | ETS, 1 mm | 10 mm | 20 mm | CRPS (mm) |\n|---|--:|--:|--:|--:|--:|")
     for model, seeds in [("dart", SEEDS), ("dart-ensemble", SEEDS), ("ridge", SEEDS[:1])]:
