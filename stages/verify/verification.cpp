@@ -2,6 +2,7 @@
 
 #include "common/core/log.h"
 #include "common/core/parallel.h"
+#include "common/dataset/thresholds.h"
 
 namespace dart {
 

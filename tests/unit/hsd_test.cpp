@@ -24,7 +24,7 @@ std::vector<float> sample(const std::string& bytes) {
       .sample(
           {8, kSlot, 8, "fldk", 1, 1}, [&](int) { return std::make_unique<HsdFile>(bytes, "small"); }, 1)
       .value()
-      .kelvin.values;
+      .map.values;
 }
 
 /// Runs of a byte, which pack and unpack quickly, and which no shift leaves unchanged.
