@@ -33,7 +33,7 @@ std::vector<std::string> csv_cells(std::string_view line, std::string_view separ
       cells.back() += line[at++];
     } else if (line[at] == '"') {
       quoted = !quoted;
-    } else if (!quoted && separators.find(line[at]) != std::string_view::npos) {
+    } else if (!quoted && separators.contains(line[at])) {
       cells.emplace_back();
     } else {
       cells.back() += line[at];

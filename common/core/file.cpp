@@ -105,7 +105,7 @@ std::string read_file(const fs::path& path) {
 std::string read_typed_text(const fs::path& path, size_t most_bytes) {
   std::string text;
   read_in_pieces(path, [&](std::string_view piece) {
-    if (piece.find('\0') != std::string_view::npos) {
+    if (piece.contains('\0')) {
       throw InputError("{} is not UTF-8 text (UTF-16, or a binary file?); save it as UTF-8", path);
     }
     text += piece;
@@ -115,7 +115,7 @@ std::string read_typed_text(const fs::path& path, size_t most_bytes) {
   });
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   static const std::regex kLineEnd("\r\n?");
-  return text.find('\r') == std::string::npos ? text : std::regex_replace(text, kLineEnd, "\n");
+  return text.contains('\r') ? std::regex_replace(text, kLineEnd, "\n") : text;
 }
 
 void Descriptor::read(size_t offset, std::span<char> into) const {

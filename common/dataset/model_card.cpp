@@ -17,12 +17,11 @@ std::string static_tensor(const std::string& input, std::string_view grid) {
   return fmt::format("static.{}.{}", input, grid);
 }
 
-/// Halves the shorter side down to no fewer than four nodes.
-int levels_for(const Grid& coarse) {
-  constexpr size_t kLeastSide = 4;
+/// How often the shorter side can be halved, and keep this many nodes.
+int halvings(const Grid& coarse, size_t least_side) {
   constexpr int kMostLevels = 2;
-  const size_t side = std::ranges::min(coarse.shape());
-  return std::min(static_cast<int>(std::bit_width(std::max(side, kLeastSide) / kLeastSide)) - 1, kMostLevels);
+  const size_t side = std::max(std::ranges::min(coarse.shape()), least_side);
+  return std::min(std::bit_width(side / least_side) - 1, kMostLevels);
 }
 
 /// With the paper's thresholds, these rules give the paper's levels.
@@ -117,14 +116,16 @@ Array ModelCard::standard_static_maps() const {
 ModelSettings settled_settings(Stage& stage, const std::string& name) {
   ModelSettings settings = stage.study().models.at(name);
   if (settings.maker() != "train") return settings;
-  const int levels = levels_for(read_sample_grids(stage).coarse);
+  const Grid coarse = read_sample_grids(stage).coarse;
+  // A network that reads the whole map needs less depth to see far.
+  const int levels = halvings(coarse, settings.whole_map > 0 ? 4 : 2);
   if (settings.levels == 0) settings.levels = settings.arch == "dart" ? levels : std::max(levels, 1);
   // Large batches are quicker, but a small data set needs its steps.
   constexpr int kStepsInEpoch = 64;
   if (settings.batch_size == 0)
     settings.batch_size =
         std::clamp(static_cast<int>(read_split(stage).train.size()) / kStepsInEpoch / 8 * 8, 8, 32);
-  if (!settings.mirror) settings.mirror = levels > 0;
+  if (!settings.mirror) settings.mirror = halvings(coarse, 4) > 0;
   if (stage.study().observes()) settle_levels(settings, read_thresholds(stage));
   if (settings.tiers_k.size() != settings.tier_weights.size()) {
     throw InputError("models.{}: {} tiers_k but {} tier_weights; give one weight for each tier",

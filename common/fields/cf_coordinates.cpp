@@ -32,7 +32,7 @@ bool is_axis(const NetcdfVariable& variable, std::string_view name, std::string_
 }
 
 bool is_time(const NetcdfVariable& variable) {
-  return units_of(variable).find(kSince) != std::string::npos || units_of(variable) == kCdoAbsoluteTime;
+  return units_of(variable).contains(kSince) || units_of(variable) == kCdoAbsoluteTime;
 }
 
 bool is_pressure(const NetcdfVariable& variable) {

@@ -67,7 +67,7 @@ class Locator {
     if (source.first_cell) {
       affine_[0] = std::remainder((*source.first_cell)[0], 360);
       affine_[3] = (*source.first_cell)[1];
-      transformation_->Transform(1, &affine_[0], &affine_[3]);
+      transformation_->Transform(1, affine_.data(), &affine_[3]);
     }
     if (system.IsGeographic() != 0)
       middle_longitude_ = affine_[0] + affine_[1] * static_cast<double>(source.columns) / 2;

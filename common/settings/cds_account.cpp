@@ -53,7 +53,7 @@ CdsAccount find_cds_account(const Era5Settings& settings) {
       "  To use ERA5 files that you already have, set era5.source: files and era5.path",
       kCdsSite);
   if (account.key.empty()) throw AccessError("no key for the Climate Data Store was found.\n  {}", advice);
-  if (account.key.find(':') != std::string::npos || account.url.ends_with("/api/v2")) {
+  if (account.key.contains(':') || account.url.ends_with("/api/v2")) {
     throw AccessError(
         "the CDS key (UID:KEY) or address (/api/v2) is for the service that closed in 2024.\n  {}", advice);
   }

@@ -83,7 +83,7 @@ Settings declare_network(ModelSettings& model) {
                      "none. 1 on the coarse grid, or 2 with `observations`."),
       switch_setting("mirror", model.mirror,
                      "Also train on mirrored scenes, which the network is told are mirrored. `true` on a "
-                     "coarse grid that is large enough to be halved."),
+                     "coarse grid that is at least 8 nodes a side."),
       number_setting("clip_norm", model.clip_norm, 1e-6, 1e6, "The gradient's norm is clipped to this."),
       integer_setting("batch_size", model.batch_size, 0, 4096,
                       "Samples in a step. 0, the default with `observations`, takes 8 to 32 as the training "

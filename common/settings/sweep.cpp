@@ -26,8 +26,7 @@ std::string label_of(const std::string& key, const Json& value) {
   std::string text;
   for (const Json& item : value.is_array() ? value : Json::array({value}))
     text += (text.empty() ? "" : "_") + (item.is_string() ? item.get<std::string>() : item.dump());
-  std::ranges::replace_if(
-      text, [](char letter) { return kNameLetters.find(letter) == std::string_view::npos; }, '_');
+  std::ranges::replace_if(text, [](char letter) { return !kNameLetters.contains(letter); }, '_');
   return text.find_first_of("0123456789.-") == 0 ? std::string(split(key, ".").back()) + text : text;
 }
 

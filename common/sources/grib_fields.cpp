@@ -277,7 +277,7 @@ std::chrono::seconds length_of(const Grib& field) {
 
 /// The library skips what is not a message. Padding and bulletin headings are short, and have no end mark.
 void refuse_lost_message(std::string_view gap, const FieldFile& file, long offset) {
-  if (gap.size() > 8192 || gap.find("7777") != std::string_view::npos) {
+  if (gap.size() > 8192 || gap.contains("7777")) {
     throw InputError("{} is corrupt: {} bytes at {} belong to no message; download it again", file.origin,
                      gap.size(), offset);
   }

@@ -47,8 +47,7 @@ std::optional<Time> time_in(const std::vector<std::string>& cells) {
     if (!parsed->has_clock && cells.size() > 1) {
       std::optional<ParsedTime> joined;
       for (const std::string& cell : cells) {
-        const auto both =
-            cell.find(':') == std::string::npos ? std::nullopt : try_parse_time(cells[index] + " " + cell);
+        const auto both = !cell.contains(':') ? std::nullopt : try_parse_time(cells[index] + " " + cell);
         if (both) times.insert((joined = both)->time);
       }
       const auto may_be_hour = [&](const std::string& cell) {

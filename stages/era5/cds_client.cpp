@@ -19,9 +19,8 @@ std::string text_at(const Json& object, const char* key) {
 }
 
 bool mentions(const std::string& text, std::initializer_list<std::string_view> phrases) {
-  return std::ranges::any_of(phrases, [folded = lower(text)](std::string_view phrase) {
-    return folded.find(phrase) != std::string::npos;
-  });
+  return std::ranges::any_of(
+      phrases, [folded = lower(text)](std::string_view phrase) { return folded.contains(phrase); });
 }
 
 bool says_no_data(const std::string& text) {

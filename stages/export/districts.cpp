@@ -40,8 +40,7 @@ std::string naming_field(const std::vector<MapShape>& shapes, const std::string&
              values, {},
              [](const auto& entry) {
                const std::string field = lower(entry.first);
-               const bool is_name =
-                   field.find("name") != std::string::npos || field == "district" || field.ends_with("_en");
+               const bool is_name = field.contains("name") || field == "district" || field.ends_with("_en");
                return std::tuple(is_name, entry.second.size(), !parse_number(*entry.second.rbegin()));
              })
       ->first;

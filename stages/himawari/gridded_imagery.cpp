@@ -36,7 +36,7 @@ std::vector<Field> scan_gridded_imagery(const fs::path& file, const HimawariSett
     if (settings.variable.empty() ? !holds_band(source, settings.band) : source.variable != settings.variable)
       return false;
     const std::string units = lower(trim(source.units));
-    if (!units.empty() && units != "k" && units != "degk" && units.find("kelvin") == std::string::npos) {
+    if (!units.empty() && units != "k" && units != "degk" && !units.contains("kelvin")) {
       throw InputError("{}: '{}' is in '{}'; brightness temperature must be in K", file, source.variable,
                        excerpt(source.units));
     }

@@ -80,7 +80,7 @@ void describe_run(Stage& stage, const std::vector<Time>& times, ForecastRun& run
     const Era5Month outline = read_era5_outline(run.fields(time));
     for (const std::string_view line : split(outline.comment, "\n")) notes.insert(excerpt(trim(line), 400));
     for (const Predictor& predictor : outline.predictors) {
-      if (predictor.long_name.find(", derived") != std::string::npos)
+      if (predictor.long_name.contains(", derived"))
         notes.insert("The source lacks an input, which is estimated: " + predictor.long_name + ".");
     }
   }

@@ -55,11 +55,9 @@ int run_make(const std::string& goal, int jobs, Variables variables) {
   // A stage that fails says why. Make's words are needed only for one that crashed, or was killed.
   const std::vector<Outcome> told = outcomes_in(outcomes);
   for (const std::string& line : lines_of(complaints.read())) {
-    const auto is_about = [&](const Outcome& outcome) {
-      return line.find(" " + outcome.target + "]") != std::string::npos;
-    };
-    if ((worst == 0 && ending != 0) || (worst != kExitBadInput && line.find("***") != std::string::npos &&
-                                        std::ranges::none_of(told, is_about)))
+    const auto is_about = [&](const Outcome& outcome) { return line.contains(" " + outcome.target + "]"); };
+    if ((worst == 0 && ending != 0) ||
+        (worst != kExitBadInput && line.contains("***") && std::ranges::none_of(told, is_about)))
       log_line(Severity::kError, line);
   }
   return worst == 0 && ending != 0 ? kExitFailure : worst;

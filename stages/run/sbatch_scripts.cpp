@@ -60,7 +60,7 @@ std::string directives(const SlurmJob& job, const fs::path& folder) {
   if (job.stage == "train")
     text += fmt::format("#SBATCH --signal=B:USR1@{}\n#SBATCH --requeue\n", wanted.warning_s);
   for (const std::string& option : wanted.options) {
-    if (!option.starts_with('-') || option.find('\n') != std::string::npos)
+    if (!option.starts_with('-') || option.contains('\n'))
       throw InputError("options: '{}' is not one option of sbatch", option);
     text += "#SBATCH " + option + "\n";
   }

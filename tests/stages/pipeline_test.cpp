@@ -10,7 +10,7 @@ TEST_CASE_METHOD(Sandbox,
                  "The whole DAG gives the same bytes from files, from services, and from failing services") {
   synthesize(30, "2019-11-27");
   CHECK(must({"dart-run"}).says("report/index.html"));
-  CHECK(read("work/report/index.html").find("These data are synthetic") != std::string::npos);
+  CHECK(read("work/report/index.html").contains("These data are synthetic"));
 
   CdsServer cds;
   S3Server s3(*this / "archive/himawari");
@@ -95,8 +95,8 @@ TEST_CASE_METHOD(Sandbox, "Users' text stays text in the report") {
   synthesize();
   must({"dart-run", "--set", "note=<script>alert(1)</script>"});
   const std::string page = read("work/report/index.html");
-  CHECK(page.find("<script") == std::string::npos);
-  CHECK(page.find("&lt;script&gt;alert(1)") != std::string::npos);
+  CHECK_FALSE(page.contains("<script"));
+  CHECK(page.contains("&lt;script&gt;alert(1)"));
 }
 
 }  // namespace dart::test

@@ -127,7 +127,7 @@ TEST_CASE_METHOD(RealFiles, "DART on the coarse grid learns the cloud tiles") {
   CHECK(pooled_score(scores, "calibrated", "csi") >= 0.24);
   CHECK_THAT(pooled_score(scores, "calibrated", "bias"), WithinAbs(1.025, 0.225));
   CHECK(json("work/models/dart-coarse/model.json")["parameters"] == 680'390);
-  CHECK(read("work/report/index.html").find("Not ERA5: derived from infrared imagery") != std::string::npos);
+  CHECK(read("work/report/index.html").contains("Not ERA5: derived from infrared imagery"));
 }
 
 }  // namespace dart::test

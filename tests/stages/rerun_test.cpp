@@ -81,7 +81,7 @@ TEST_CASE_METHOD(WithRun, "Pruning frees the predictors and checkpoints, and cau
   must({"dart-run", "regrid", "--force"});
   must({"dart-run"});
   auto restored = artifacts();
-  std::erase_if(restored, [](const auto& entry) { return entry.first.find("/old/") != std::string::npos; });
+  std::erase_if(restored, [](const auto& entry) { return entry.first.contains("/old/"); });
   CHECK(restored == first);
 }
 

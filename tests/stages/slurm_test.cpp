@@ -90,7 +90,7 @@ stages:
   REQUIRE(inside(submit) == 0);
   CHECK(read("work/slurm/002/jobs.txt").starts_with("regrid"));
   drain();
-  CHECK(read("work/slurm/002/regrid-0.log").find("current") != std::string::npos);
+  CHECK(read("work/slurm/002/regrid-0.log").contains("current"));
   CHECK(artifacts() == artifacts("local"));
   CHECK(inside(submit) == Refusal{{"nothing is submitted"}, 0});
   CHECK(run({"dart-audit"}) == 0);
@@ -104,8 +104,7 @@ TEST_CASE_METHOD(WithSlurm,
   must({"dart-run", "normalize"});
   REQUIRE(inside({"dart-run", "train", "--slurm", "--force"}) == 0);
   const auto logged = [&](const char* text) {
-    return has("work/slurm/001/train-0.log") &&
-           read("work/slurm/001/train-0.log").find(text) != std::string::npos;
+    return has("work/slurm/001/train-0.log") && read("work/slurm/001/train-0.log").contains(text);
   };
   wait_until([&] { return logged("epoch 2,"); });
   REQUIRE(inside({"scancel", "--batch", "--signal=USR1", job_of("001", "train") + "_0"}) == 0);
@@ -130,7 +129,7 @@ TEST_CASE_METHOD(WithSlurm, "On a real Slurm, other work queues behind jobs that
   REQUIRE(inside({"dart-run", "--slurm", "--set", "models.tiny.beta=5"}) == 0);
   CHECK(inside({"dart-run", "status"}).says("queued"));
   REQUIRE(inside({"dart-run", "--slurm", "--set", "verify.headline=230"}) == 0);
-  CHECK(read("work/slurm/002/submit.sh").find("submit train --dependency=afterany:") != std::string::npos);
+  CHECK(read("work/slurm/002/submit.sh").contains("submit train --dependency=afterany:"));
   REQUIRE(inside({"dart-run", "--slurm", "--set", "verify.headline=230", "--force"}) == 0);
   CHECK(has("work/slurm/003/jobs.txt"));
 }
@@ -147,7 +146,7 @@ TEST_CASE_METHOD(Sandbox,
     CHECK(Result{0, read("work/slurm/001/" + file)} == Refusal{words, 0});
   };
   holds("himawari.sbatch", {"--array=0-7%4", "himawari.parallel_requests=1", "--partition=transfer"});
-  CHECK(read("work/slurm/001/era5.sbatch").find("--array") == std::string::npos);
+  CHECK_FALSE(read("work/slurm/001/era5.sbatch").contains("--array"));
   holds("train.sbatch",
         {"--array=0,1", "--gres=gpu:1", "module load cuda", "device=cuda", "--signal=B:USR1@"});
   holds("submit.sh", {"afterok:$era5:$himawari", "aftercorr:$train", "afterok:$verify"});
@@ -164,7 +163,7 @@ TEST_CASE_METHOD(WithSlurm, "A forecast is one Slurm job") {
   must({"dart-run", "calibrate"});
   REQUIRE(inside({"dart-run", "forecast", "--slurm"}) == 0);
   drain();
-  CHECK(read("work/slurm/001/run.log").find("The forecast is") != std::string::npos);
+  CHECK(read("work/slurm/001/run.log").contains("The forecast is"));
   CHECK(inside({"dart-run", "status"}) == 0);
 }
 

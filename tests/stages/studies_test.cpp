@@ -63,7 +63,7 @@ TEST_CASE_METHOD(
   REQUIRE(borrow("far", "west: 100, east: 101", "tiny") == 0);
   CHECK((read("far/work/models/guest/weights.safetensors") == read("work/models/tiny/weights.safetensors")));
   CHECK(read("far/work/report/index.html")
-            .find("guest was trained in another study, on latitudes 21.5 to 23") != std::string::npos);
+            .contains("guest was trained in another study, on latitudes 21.5 to 23"));
   CHECK(run({"dart-audit", "--config", "far/pipeline.yaml"}) == 0);
   CHECK(borrow("far", "west: 100, east: 101", "mos") == Refusal{{"serves no other"}});
   CHECK(borrow("near", "west: 90, east: 91", "tiny") == Refusal{{"may have seen the held-out scenes"}});

@@ -46,7 +46,7 @@ TEST_CASE_METHOD(WithDataset, "Training that is signalled or killed resumes to t
   for (const int signal : {SIGUSR1, SIGKILL}) {
     const Process process =
         start({"dart-train", "--force", "--threads", "1", "--set", "models.tiny.epochs=100"});
-    while (read_file(process.log).find("epoch 2,") == std::string::npos) pause(0.001);
+    while (!read_file(process.log).contains("epoch 2,")) pause(0.001);
     ::kill(process.id, signal);
     CHECK(process.wait() == (signal == SIGKILL ? 128 + SIGKILL : 75));
     CHECK(train(100) == Refusal{{"resuming"}, 0});

@@ -61,7 +61,7 @@ LoopbackServer::~LoopbackServer() {
 std::vector<Request> LoopbackServer::requests(std::string_view part) const {
   const auto held = lock();
   std::vector<Request> found = requests_;
-  std::erase_if(found, [&](const Request& request) { return request.path.find(part) == std::string::npos; });
+  std::erase_if(found, [&](const Request& request) { return !request.path.contains(part); });
   return found;
 }
 

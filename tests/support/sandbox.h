@@ -22,7 +22,7 @@ struct Result {
   int status = 0;
   std::string log;  ///< both output streams
 
-  [[nodiscard]] bool says(std::string_view text) const { return log.find(text) != std::string::npos; }
+  [[nodiscard]] bool says(std::string_view text) const { return log.contains(text); }
 
   // So that a failed check prints the log.
   bool operator==(int expected) const { return status == expected; }
