@@ -5,9 +5,9 @@ compiler=$1
 source=$2
 shift 2
 
-# -MG lets the libraries' headers be absent: the environment files stand for them.
-mapfile -t read_files < <("$compiler" -std=c++23 -nostdinc -I. -MM -MG "$source" |
-  grep -oE '\b(common|stages|tests)/[^ ]+' | sed 's/\.inc$//')
+# The libraries' headers are left out, and -MG lets them be absent: the environment files stand for them.
+rule=$("$compiler" -std=c++23 -I. -MM -MG "$source")
+mapfile -t read_files < <(grep -oE '\b(common|stages|tests)/[^ ]+' <<<"$rule" | sed 's/\.inc$//')
 key=$(cat "${read_files[@]}" .clang-tidy .ci/environment.yml environment.yml scripts/{lint,tidy}.sh | sha256sum)
 passed=build/lint/passed/${key%% *}
 [[ ! -e $passed ]] || exit 0
