@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <regex>
+#include <set>
 
 #include "common/core/error.h"
 
@@ -104,6 +105,38 @@ Array read_cut(const Cut& cut, bool transposed,
     }
   }
   return map;
+}
+
+Statistic statistic_of_step_type(std::string_view step_type) {
+  if (step_type.empty() || step_type == "instant") return Statistic::kNone;
+  if (step_type.starts_with("avg")) return Statistic::kMean;
+  return step_type == "accum" || step_type == "sum" ? Statistic::kSum : Statistic::kOther;
+}
+
+bool spans_days(const FieldKey& key) {
+  constexpr std::chrono::hours kLongestDay{25};  // by a clock with summer time
+  return key.period && key.period->length() > kLongestDay;
+}
+
+std::string describe_statistic(const FieldSource& source, const FieldKey& key) {
+  constexpr std::array kWords{"a value", "a mean", "a total", "a statistic"};
+  return fmt::format(
+      "{} over {} ({})", kWords.at(std::to_underlying(key.statistic)),
+      key.period ? fmt::format("{:g} h", static_cast<double>(key.period->length().count()) / 3600) : "time",
+      source.statistic_origin.empty() ? "by its bounds" : source.statistic_origin);
+}
+
+void refuse_unbounded_totals(const FieldSource& source, std::span<const FieldKey> keys) {
+  std::set<std::chrono::seconds> leads;
+  for (const FieldKey& key : keys) {
+    if (key.statistic == Statistic::kSum && !key.period && key.run && key.time > key.run)
+      leads.insert(*key.time - *key.run);
+  }
+  if (leads.size() < 2) return;
+  throw InputError(
+      "{}: '{}' is accumulated ({}) at several lead times, and the file does not say from when. Give its "
+      "times bounds, or select one lead time",
+      source.origin, source.variable, source.statistic_origin);
 }
 
 std::optional<ParsedTime> time_in_name(const std::string& name) {

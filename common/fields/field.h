@@ -25,6 +25,7 @@ struct Cut {
   /// Only for a source in a map projection, whose `grid` counts cells: takes a map to the grid it was cut
   /// for.
   std::function<Array(const Array&)> reproject;
+  std::optional<double> satellite_longitude;  ///< of a geostationary projection
 };
 
 /// The map of a cut, from blocks of the source. `read_block` gets the first row and column and the count of
@@ -63,8 +64,25 @@ struct FieldSource {
   std::string units;
   std::string comment;  ///< the file's remark on its data
   std::shared_ptr<const Cut> cut;
-  std::string group;  ///< of NetCDF-4 or HDF5, like "Grid/"
+  std::string group;             ///< of NetCDF-4 or HDF5, like "Grid/"
+  std::string statistic_origin;  ///< for messages, like "cell_methods 'time: mean'"
+  std::string level_type;        ///< ecCodes' typeOfLevel, where the file gives it
+  double level =
+      0;  ///< off pressure levels, in the units of `level_type`: a height in m, a layer's top in Pa
+  std::optional<double> satellite_longitude;  ///< in degrees east, where the file says
+  std::string producer;                       ///< the institution, where the file says
 };
+
+/// What a map is over time.
+enum class Statistic : char {
+  kNone,  ///< an instant, or the file does not say
+  kMean,
+  kSum,
+  kOther,  ///< such as a maximum
+};
+
+/// Of ecCodes' stepType, like instant, accum or avgua.
+Statistic statistic_of_step_type(std::string_view step_type);
 
 /// The interval that a total or a mean covers.
 struct Period {
@@ -76,13 +94,24 @@ struct Period {
 };
 
 struct FieldKey {
-  double level_hpa = 0;  ///< 0 off pressure levels
-  std::optional<Time> time;
-  std::optional<Time> run;
+  double level_hpa = 0;      ///< 0 off pressure levels
+  std::optional<Time> time;  ///< at which the map is valid
+  std::optional<Time> run;   ///< the start of its forecast
   std::optional<int> member;
   bool preliminary = false;  ///< ERA5T
   std::optional<Period> period;
+  Statistic statistic = Statistic::kNone;
 };
+
+/// Whether the map stands for more than a day, as a monthly mean does.
+bool spans_days(const FieldKey& key);
+
+/// For messages, like "a mean over 744 h (cell_methods 'time: mean')".
+std::string describe_statistic(const FieldSource& source, const FieldKey& key);
+
+/// Throws for totals without a period at several lead times: they may count from the run's start or from the
+/// step before.
+void refuse_unbounded_totals(const FieldSource& source, std::span<const FieldKey> keys);
 
 struct Field {
   std::shared_ptr<const FieldSource> source;

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "common/core/json.h"
-#include "common/fields/cf_coordinates.h"
+#include "common/fields/cf_times.h"
 #include "common/netcdf/netcdf_writer.h"
 
 namespace dart {
@@ -85,6 +85,7 @@ std::string netcdf_bytes(const Era5Month& month) {
     versions.push_back(month.preliminary[step] ? kPreliminary : kFinal);
   }
   NewNetcdf file = cf_file(month.grid, "Predictors on the coarse grid", month.comment);
+  file.attributes.push_back({"institution", month.producer});
   file.dimensions.emplace_back("time", minutes.size());
   file.variables.push_back(time_variable(minutes, {"time"}));
   file.variables.push_back({"expver",
@@ -123,6 +124,9 @@ std::string netcdf_bytes(const Scene& scene) {
   if (of_band) file.attributes.push_back({"band", scene.band});
   if (scene.period_minutes > 0) file.attributes.push_back({"period_minutes", scene.period_minutes});
   file.attributes.push_back({"platform", scene.platform});
+  if (scene.satellite_longitude)
+    file.attributes.push_back({"satellite_longitude", *scene.satellite_longitude});
+  file.attributes.push_back({"institution", scene.producer});
   file.variables.push_back(time_variable(minutes, {}));
   file.variables.push_back({quantity.name,
                             {"latitude", "longitude"},
@@ -139,6 +143,7 @@ std::string netcdf_bytes(const Scene& scene) {
 Era5Month read_era5_outline(const fs::path& path) {
   const NetcdfFile file(path);
   Era5Month month{grid_of(file), times_of(file), {}, {}, file.attributes().text("comment")};
+  month.producer = file.attributes().text("institution");
   for (const double version : file.read_coordinate(file.variable("expver"))) {
     month.preliminary.push_back(version == kPreliminary);
   }
@@ -193,6 +198,9 @@ Scene read_scene(const fs::path& path) {
   if (const std::string stated = file.variables().back().attributes.text("quantity"); !stated.empty())
     scene.quantity = Json::parse(stated);
   scene.period_minutes = static_cast<int>(attributes.number("period_minutes", 0));
+  if (attributes.numbers.contains("satellite_longitude"))
+    scene.satellite_longitude = attributes.number("satellite_longitude", 0);
+  scene.producer = attributes.text("institution");
   scene.map.shape = scene.grid.shape();
   scene.map.values = file.read<float>(file.variable(scene.quantity.name), {0, 0}, scene.map.shape);
   return scene;

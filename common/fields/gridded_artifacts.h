@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,7 +32,8 @@ struct Era5Month {
   std::vector<bool> preliminary;  ///< for each time
   std::vector<Predictor> predictors;
   std::string comment;
-  size_t members = 1;  ///< with more, an axis after time
+  size_t members = 1;    ///< with more, an axis after time
+  std::string producer;  ///< empty where the sources do not say
 };
 
 struct Scene {
@@ -42,7 +44,9 @@ struct Scene {
   std::string comment;
   Array map;  ///< (latitude, longitude)
   Target quantity;
-  int period_minutes = 0;  ///< of a total, where its source says
+  int period_minutes = 0;                     ///< of a total, where its source says
+  std::optional<double> satellite_longitude;  ///< in degrees east, where its source says
+  std::string producer;
 
   [[nodiscard]] size_t missing_pixels() const;
 

@@ -1,114 +1,52 @@
-#include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "common/core/error.h"
-#include "common/fields/cf_coordinates.h"
+#include "common/core/text.h"
+#include "common/fields/cf_grids.h"
 #include "common/fields/field.h"
+#include "common/fields/netcdf_maps.h"
+#include "common/fields/netcdf_provenance.h"
 
 namespace dart {
 namespace {
-
-constexpr double kMostMaps = 1e8;
-
-/// A coordinate's values, looked up by an index into the data variable.
-template <class T>
-class Labels {
- public:
-  template <class Read>
-  Labels(const NetcdfVariable* coordinate, const NetcdfVariable& data, Read read)
-      : strides_(data.shape.size(), 0) {
-    if (coordinate == nullptr) return;
-    values_ = read(*coordinate);
-    size_t stride = 1;
-    for (size_t axis = coordinate->shape.size(); axis-- > 0;) {
-      const auto shared = std::ranges::find(data.dimensions, coordinate->dimensions[axis]);
-      if (shared == data.dimensions.end()) continue;
-      strides_[shared - data.dimensions.begin()] = stride;
-      stride *= coordinate->shape[axis];
-    }
-  }
-
-  [[nodiscard]] bool varies_along(size_t axis) const { return strides_[axis] != 0; }
-
-  [[nodiscard]] T at(const Shape& index, T otherwise) const {
-    const size_t flat = std::inner_product(index.begin(), index.end(), strides_.begin(), size_t{0});
-    return flat < values_.size() ? values_[flat] : otherwise;
-  }
-
- private:
-  Shape strides_;
-  std::vector<T> values_;
-};
 
 /// Reads one variable's maps. Holds no open file, so that there can be thousands.
 struct MapReader {
   FieldFile file;
   std::string variable;
-  size_t row_axis;
-  size_t column_axis;
+  MapAxes axes;
   std::shared_ptr<const Cut> cut;
 
-  [[nodiscard]] Array read(Shape start) const {
+  [[nodiscard]] Array read(const Shape& start) const {
     const auto netcdf = open_netcdf(file.path, file.origin);
-    Shape count(start.size(), 1);
-    return read_cut(*cut, column_axis < row_axis, [&](size_t top, size_t left, size_t height, size_t width) {
-      std::tie(start[row_axis], start[column_axis]) = std::pair(top, left);
-      std::tie(count[row_axis], count[column_axis]) = std::pair(height, width);
-      return netcdf->read<float>(netcdf->variable(variable), start, count);
-    });
+    return read_map(*netcdf, netcdf->variable(variable), axes, *cut, start);
   }
 };
 
-void list_maps(const NetcdfFile& netcdf, const NetcdfVariable& data, const Coordinates& coordinates,
-               const std::shared_ptr<const FieldSource>& source,
-               const std::shared_ptr<const MapReader>& reader, const FieldFilter& filter,
-               std::vector<Field>& fields) {
-  const auto as_times = [&](const NetcdfVariable& variable) { return read_times(netcdf, variable); };
-  const auto as_levels = [&](const NetcdfVariable& variable) { return read_levels_hpa(netcdf, variable); };
-  const auto as_numbers = [&](const NetcdfVariable& variable) { return netcdf.read_coordinate(variable); };
-  const Labels<std::optional<Time>> times(coordinates.time, data, as_times);
-  const Labels<std::optional<Time>> runs(coordinates.run, data, as_times);
-  const Labels<std::optional<Period>> periods(
-      coordinates.time, data, [&](const NetcdfVariable& variable) { return read_periods(netcdf, variable); });
-  const Labels<double> levels(coordinates.level, data, as_levels);
-  const Labels<double> members(coordinates.member, data, as_numbers);
-  const Labels<double> versions(coordinates.expver, data, as_numbers);
+/// As much as its attributes say.
+FieldSource source_of(const FieldFile& file, const NetcdfFile& netcdf, const NetcdfVariable& data) {
+  const std::string_view suffix = ensemble_suffix(data);
+  return {.file = file.file,
+          .origin = file.origin,
+          .variable = data.name + std::string(suffix),
+          .standard_name = suffix.empty() ? data.attributes.text("standard_name") : "",
+          .units = data.attributes.number("units", 0) == 1 ? "1" : data.attributes.text("units"),
+          .comment = netcdf.attributes().text("comment"),
+          .group = data.group,
+          .level_type = data.attributes.text("GRIB_typeOfLevel")};
+}
 
-  Shape extents = data.shape;
-  extents[reader->row_axis] = extents[reader->column_axis] = 1;
-  double maps = 1;
-  for (size_t axis = 0; axis < extents.size(); ++axis) {
-    maps *= static_cast<double>(extents[axis]);
-    if (extents[axis] > 1 && !times.varies_along(axis) && !levels.varies_along(axis) &&
-        !members.varies_along(axis) && !versions.varies_along(axis)) {
-      throw InputError(
-          "{}: '{}' varies along '{}', which has no coordinate of time, pressure or member; select one "
-          "value of it or give it units",
-          source->origin, data.name, data.dimensions[axis]);
-    }
+[[noreturn]] void refuse_grid(const FieldFile& file, const NetcdfVariable& data,
+                              const Coordinates& coordinates, const FieldFilter& filter) {
+  std::string found = fmt::format("its axes are {}", fmt::join(data.dimensions, ", "));
+  if (coordinates.grid_mapping != nullptr) {
+    found += fmt::format(", in the grid_mapping '{}' {}", coordinates.grid_mapping->name,
+                         coordinates.grid_mapping->attributes.text("grid_mapping_name"));
   }
-  if (maps > kMostMaps) {
-    throw InputError("{}: '{}' has {:.0f} maps, over the limit of {:.0f}", source->origin, data.name, maps,
-                     kMostMaps);
-  }
-
-  Shape index(extents.size());
-  for (size_t flat = 0; flat < element_count(extents); ++flat) {
-    for (size_t axis = extents.size(), rest = flat; axis-- > 0; rest /= extents[axis])
-      index[axis] = rest % extents[axis];
-    FieldKey key{.level_hpa = levels.at(index, 0),
-                 .time = times.at(index, std::nullopt),
-                 .run = runs.at(index, std::nullopt),
-                 .member = std::nullopt,
-                 .preliminary = versions.at(index, 1) == 5,
-                 .period = periods.at(index, std::nullopt)};
-    if (const double member = members.at(index, -1); member >= 0 && member < 1e6)
-      key.member = static_cast<int>(member);
-    if (std::isnan(key.level_hpa) || (coordinates.time != nullptr && !key.time)) continue;
-    if (filter.map(*source, key))
-      fields.push_back({source, key, [reader, index] { return reader->read(index); }});
-  }
+  throw InputError(
+      "{}: '{}' has no latitude and longitude axes{} ({}); regrid it to a latitude-longitude grid",
+      file.origin, data.name, filter.project ? ", nor x and y axes with a grid mapping" : "",
+      excerpt(trim(found), 200));
 }
 
 }  // namespace
@@ -119,22 +57,11 @@ std::vector<Field> scan_netcdf(const FieldFile& file, const FieldFilter& filter)
   std::vector<Field> fields;
   for (const NetcdfVariable& data : netcdf->variables()) {
     if (data.shape.size() < 2 || is_auxiliary(*netcdf, data)) continue;
-    FieldSource source{file.file,
-                       file.origin,
-                       data.name,
-                       data.attributes.text("standard_name"),
-                       data.attributes.text("units"),
-                       netcdf->attributes().text("comment"),
-                       nullptr,
-                       data.group};
-    if (!filter.variable(source)) continue;
+    const auto source = std::make_shared<FieldSource>(source_of(file, *netcdf, data));
+    if (!filter.variable(*source)) continue;
     const Coordinates coordinates = find_coordinates(*netcdf, data);
-    const bool is_projected = coordinates.grid_mapping != nullptr && filter.project;
-    if (coordinates.latitude == nullptr && !is_projected) {
-      throw InputError(
-          "{}: '{}' has no latitude and longitude axes{}; regrid it to a latitude-longitude grid",
-          file.origin, data.name, filter.project ? ", nor x and y axes with a grid mapping" : "");
-    }
+    const bool is_projected = coordinates.is_projected() && filter.project;
+    if (coordinates.latitude == nullptr && !is_projected) refuse_grid(file, data, coordinates, filter);
     const NetcdfVariable* rows = is_projected ? coordinates.y : coordinates.latitude;
     const NetcdfVariable* columns = is_projected ? coordinates.x : coordinates.longitude;
     auto& cut = cuts[{rows, columns, coordinates.grid_mapping}];
@@ -145,14 +72,23 @@ std::vector<Field> scan_netcdf(const FieldFile& file, const FieldFilter& filter)
               : std::make_shared<const Cut>(cut_out(
                     read_degrees(*netcdf, *rows), read_degrees(*netcdf, *columns), filter.box, file.origin));
     }
-    source.cut = cut;
-    const auto axis_of = [&](const NetcdfVariable* coordinate) {
-      return static_cast<size_t>(std::ranges::find(data.dimensions, coordinate->dimensions[0]) -
-                                 data.dimensions.begin());
-    };
-    const MapReader reader{file, data.path(), axis_of(rows), axis_of(columns), cut};
-    list_maps(*netcdf, data, coordinates, std::make_shared<const FieldSource>(std::move(source)),
-              std::make_shared<const MapReader>(reader), filter, fields);
+    const MapAxes axes = *MapAxes::of(data, coordinates);
+    const MapLabels labels(*netcdf, data, coordinates, axes);
+    for (const size_t axis : labels.unlabelled_axes()) labels.refuse_unlabelled(axis);
+
+    source->cut = cut;
+    source->statistic_origin = labels.statistic_origin();
+    if (coordinates.other_level != nullptr) {
+      source->level = netcdf->read_coordinate(*coordinates.other_level).front();
+      if (source->level_type.empty()) source->level_type = "heightAboveGround";
+    }
+    source->satellite_longitude = satellite_longitude_of(*netcdf, data, coordinates, file.file.filename());
+    source->producer = producer_of(*netcdf, data);
+    const auto reader = std::make_shared<const MapReader>(file, data.path(), axes, cut);
+    labels.each([&](const FieldKey& key, const Shape& start) {
+      if (filter.map(*source, key))
+        fields.push_back({source, key, [reader, start] { return reader->read(start); }});
+    });
   }
   return fields;
 }

@@ -57,15 +57,33 @@ bool is_clearly_finer(const Grid& from, const Grid& to) {
   return cell_area(from) > 0 && cell_area(to) >= kClearlyFiner * cell_area(from);
 }
 
+std::vector<std::optional<size_t>> nearest_nodes(const std::vector<double>& from,
+                                                 const std::vector<double>& to) {
+  // Rounding shows as uneven steps. An axis that is more uneven than that is so by design.
+  constexpr double kTidying = 1.5e-6;
+  double unevenness = 0;
+  for (size_t node = 1; node < from.size(); ++node)
+    unevenness = std::max(unevenness, std::abs(std::abs(from[node] - from[node - 1]) - step_of(from)));
+  const double rounding = kTidying + (unevenness < kSamePlace ? unevenness : 0);
+  std::vector<std::optional<size_t>> nodes;
+  nodes.reserve(to.size());
+  for (const double position : to) {
+    const std::optional<size_t> node = nearest_node(from, position + rounding);
+    nodes.push_back(node ? node : nearest_node(from, position - rounding));
+  }
+  return nodes;
+}
+
 Array nearest_cells(const Array& map, const Grid& from, const Grid& to) {
   std::vector<std::pair<size_t, size_t>> columns;  // in the result, and in the map
-  for (size_t column = 0; column < to.longitudes.size(); ++column) {
-    if (const auto node = nearest_node(from.longitudes, to.longitudes[column]))
-      columns.emplace_back(column, *node);
+  for (size_t column = 0; const auto& node : nearest_nodes(from.longitudes, to.longitudes)) {
+    if (node) columns.emplace_back(column, *node);
+    ++column;
   }
+  const auto rows = nearest_nodes(from.latitudes, to.latitudes);
   Array result(to.shape());
-  for (size_t row = 0; row < to.latitudes.size(); ++row) {
-    const auto node = nearest_node(from.latitudes, to.latitudes[row]);
+  for (size_t row = 0; row < rows.size(); ++row) {
+    const std::optional<size_t> node = rows[row];
     if (!node) continue;
     const auto source = map.plane(*node);
     const auto target = result.plane(row);

@@ -17,6 +17,11 @@ double cell_area(const Grid& grid);
 
 bool is_clearly_finer(const Grid& from, const Grid& to);
 
+/// The node of `from` that is nearest to each of `to`; nothing beyond half a step past its ends. Of two that
+/// are as near, to within the rounding of their coordinates, it is the northern or the eastern, as in xarray.
+std::vector<std::optional<size_t>> nearest_nodes(const std::vector<double>& from,
+                                                 const std::vector<double>& to);
+
 Array nearest_cells(const Array& map, const Grid& from, const Grid& to);
 
 /// Bilinear, and the nearest cell beside a missing one or beyond the outer nodes.

@@ -12,4 +12,9 @@ std::unique_lock<std::recursive_mutex> lock_netcdf() {
   return lock;
 }
 
+LibraryPath::LibraryPath(const fs::path& path, int flags) : name_(fs::absolute(path)) {
+  if (name_.find_first_of("\\[]#?") != std::string::npos || name_.contains(":/"))
+    name_ = "/proc/self/fd/" + std::to_string(file_.emplace(path, flags).get());
+}
+
 }  // namespace dart

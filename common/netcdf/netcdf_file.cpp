@@ -1,5 +1,6 @@
 #include "common/netcdf/netcdf_file.h"
 
+#include <fcntl.h>
 #include <netcdf.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include "common/core/text.h"
 #include "common/netcdf/deflated_chunks.h"
 #include "common/netcdf/library.h"
+#include "common/netcdf/packing.h"
 
 namespace dart {
 namespace {
@@ -29,48 +31,12 @@ double count_of(const Shape& shape) {
   return count;
 }
 
-/// How stored values become physical ones. valid_range is not used: GridSat gives it in unpacked units.
-struct Packing {
-  std::vector<double> fills;
-  double scale;
-  double offset;
-  double wrap = 0;  ///< added to negative values of a type marked _Unsigned
-
-  explicit Packing(const NetcdfVariable& variable)
-      : scale(variable.attributes.number("scale_factor", 1)),
-        offset(variable.attributes.number("add_offset", 0)) {
-    const std::map<int, double> default_fills{{NC_SHORT, NC_FILL_SHORT},
-                                              {NC_INT, NC_FILL_INT},
-                                              {NC_FLOAT, NC_FILL_FLOAT},
-                                              {NC_DOUBLE, NC_FILL_DOUBLE}};
-    for (const auto& [name, values] : variable.attributes.numbers) {
-      if (name == "_FillValue" || name == "missing_value")
-        fills.insert(fills.end(), values.begin(), values.end());
-    }
-    if (variable.attributes.text("_Unsigned") == "true") {
-      wrap = variable.type == NC_BYTE ? 0x100 : 0x10000;
-    } else if (fills.empty() && default_fills.contains(variable.type)) {
-      fills.push_back(default_fills.at(variable.type));
-    }
-    if (variable.type == NC_FLOAT) {
-      for (double& fill : fills) fill = static_cast<float>(fill);
-    }
-  }
-
-  /// In passes, each of which vectorises.
-  template <class T>
-  void unpack(std::vector<T>& values) const {
-    constexpr T kNone = std::numeric_limits<T>::quiet_NaN();
-    for (const double fill : fills) {
-      if (std::isnan(fill)) continue;
-      for (const auto stored = static_cast<T>(fill); T& value : values)
-        value = value == stored ? kNone : value;
-    }
-    for (T& value : values) value = std::abs(value) <= std::numeric_limits<T>::max() ? value : kNone;
-    if (scale == 1 && offset == 0 && wrap == 0) return;
-    for (T& value : values) value = static_cast<T>((value + (value < 0 ? wrap : 0)) * scale + offset);
-  }
-};
+void refuse_archive(const fs::path& path, const std::string& origin) {
+  const MappedFile file(path);
+  const bool is_zip = file.bytes().starts_with("PK\3\4");
+  if (is_zip || file.bytes().starts_with("\x1f\x8b"))
+    throw InputError("{} is a {}, not NetCDF; unpack it", origin, is_zip ? "zip" : "gzip");
+}
 
 }  // namespace
 
@@ -84,13 +50,17 @@ double Attributes::number(const std::string& name, double otherwise) const {
   return found == numbers.end() ? otherwise : found->second.front();
 }
 
+bool NetcdfVariable::is_text() const { return type == NC_STRING || type == NC_CHAR; }
+
 bool is_netcdf(std::string_view start) { return start.starts_with("CDF") || start.starts_with("\x89HDF"); }
 
 NetcdfFile::NetcdfFile(const fs::path& path, const std::string& origin)
     : path_(fs::absolute(path)), origin_(origin.empty() ? path.string() : origin) {
   const auto lock = lock_netcdf();
   size_t buffer_bytes = 1 << 15;  // for a classic file; the default costs two system calls for each 8 kB
-  check(nc__open(path_.c_str(), NC_NOWRITE, &buffer_bytes, &id_));
+  const int status = nc__open(LibraryPath(path_, O_RDONLY).c_str(), NC_NOWRITE, &buffer_bytes, &id_);
+  if (status == NC_ENOTNC) refuse_archive(path_, origin_);
+  check(status);
   try {
     attributes_ = read_attributes(id_, NC_GLOBAL);
     describe(id_, "");
@@ -132,11 +102,14 @@ Attributes NetcdfFile::read_attributes(int group_id, int variable_id) const {
     } else if (type == NC_STRING) {
       std::vector<char*> texts(length);
       check(nc_get_att_string(group_id, variable_id, name.data(), texts.data()));
-      if (texts[0] != nullptr) attributes.texts[name.data()] = trim(texts[0]);
+      std::string joined;
+      for (const char* text : texts) joined.append(text != nullptr ? text : "").push_back(' ');
+      attributes.texts[name.data()] = trim(joined);
       nc_free_string(length, texts.data());
     } else if (type < NC_STRING) {
       auto& values = attributes.numbers[name.data()];
       values.resize(length);
+      if (type != NC_FLOAT && type != NC_DOUBLE) attributes.integers.insert(name.data());
       check(nc_get_att_double(group_id, variable_id, name.data(), values.data()));
     }
   }
@@ -220,6 +193,21 @@ const NetcdfVariable* NetcdfFile::find(std::string_view name) const {
   return found == variables_.end() ? nullptr : &*found;
 }
 
+const NetcdfVariable* NetcdfFile::resolve(std::string_view reference, const NetcdfVariable& from) const {
+  if (reference.empty()) return nullptr;
+  const std::string path =
+      reference.contains('/') ? (fs::path("/" + from.group) / reference).lexically_normal().string().substr(1)
+                              : "";
+  const NetcdfVariable* nearest = nullptr;
+  for (const NetcdfVariable& variable : variables_) {
+    const bool is_meant = path.empty() ? variable.name == reference && from.group.starts_with(variable.group)
+                                       : variable.path() == path;
+    if (is_meant && (nearest == nullptr || variable.group.size() > nearest->group.size()))
+      nearest = &variable;
+  }
+  return nearest;
+}
+
 const NetcdfVariable& NetcdfFile::variable(std::string_view name) const {
   if (const NetcdfVariable* found = find(name)) return *found;
   throw InputError("{} has no variable '{}'", origin_, name);
@@ -237,6 +225,17 @@ const DeflatedChunks* NetcdfFile::chunks_of(const NetcdfVariable& variable) cons
   return entry->second.get();
 }
 
+std::vector<double> NetcdfFile::read_stored(const NetcdfVariable& variable, const Shape& start,
+                                            const Shape& count) const {
+  const DeflatedChunks* chunks = chunks_of(variable);
+  std::vector<double> stored(element_count(count));
+  if (!stored.empty() && (chunks == nullptr || !chunks->read(start, count, stored))) {
+    const auto lock = lock_netcdf();
+    check(nc_get_vara_double(variable.group_id, variable.id, start.data(), count.data(), stored.data()));
+  }
+  return stored;
+}
+
 template <class T>
 std::vector<T> NetcdfFile::read(const NetcdfVariable& variable, const Shape& start,
                                 const Shape& count) const {
@@ -248,10 +247,9 @@ std::vector<T> NetcdfFile::read(const NetcdfVariable& variable, const Shape& sta
     throw InputError("{}: {:.0f} values of '{}' are over the limit of {:.0f} for one field", origin_,
                      count_of(count), variable.name, kMostValuesInOneRead);
   }
-  const DeflatedChunks* chunks = chunks_of(variable);
-  const Packing packing(variable);
+  const Packing packing(variable, Packing::Kind::kData, origin_);
   if constexpr (std::is_same_v<T, float>) {
-    if (variable.type == NC_FLOAT && chunks == nullptr) {
+    if (variable.type == NC_FLOAT && chunks_of(variable) == nullptr) {
       std::vector<float> values(element_count(count));
       {
         const auto lock = lock_netcdf();
@@ -261,11 +259,7 @@ std::vector<T> NetcdfFile::read(const NetcdfVariable& variable, const Shape& sta
       return values;
     }
   }
-  std::vector<double> stored(element_count(count));
-  if (!stored.empty() && (chunks == nullptr || !chunks->read(start, count, stored))) {
-    const auto lock = lock_netcdf();
-    check(nc_get_vara_double(variable.group_id, variable.id, start.data(), count.data(), stored.data()));
-  }
+  std::vector<double> stored = read_stored(variable, start, count);
   packing.unpack(stored);
   return {stored.begin(), stored.end()};
 }
@@ -273,28 +267,41 @@ std::vector<T> NetcdfFile::read(const NetcdfVariable& variable, const Shape& sta
 template std::vector<float> NetcdfFile::read(const NetcdfVariable&, const Shape&, const Shape&) const;
 template std::vector<double> NetcdfFile::read(const NetcdfVariable&, const Shape&, const Shape&) const;
 
-std::vector<double> NetcdfFile::read_coordinate(const NetcdfVariable& variable) const {
+void NetcdfFile::check_coordinate_size(const NetcdfVariable& variable) const {
   if (count_of(variable.shape) > kLongestCoordinate) {
     throw InputError("{}: the coordinate '{}' is over the limit of {:.0f} values", origin_, variable.name,
                      kLongestCoordinate);
   }
-  if (variable.type != NC_STRING && variable.type != NC_CHAR) {
-    return read<double>(variable, Shape(variable.shape.size(), 0), variable.shape);
+}
+
+std::vector<double> NetcdfFile::read_coordinate(const NetcdfVariable& variable) const {
+  std::vector<double> values;
+  if (variable.is_text()) {
+    for (const std::string& text : read_texts(variable))
+      values.push_back(parse_number(text).value_or(kUndefined));
+    return values;
   }
+  check_coordinate_size(variable);
+  values = read_stored(variable, Shape(variable.shape.size(), 0), variable.shape);
+  Packing(variable, Packing::Kind::kCoordinate, origin_).unpack(values);
+  return values;
+}
+
+std::vector<std::string> NetcdfFile::read_texts(const NetcdfVariable& variable) const {
+  check_coordinate_size(variable);
   const auto lock = lock_netcdf();
   const size_t count = element_count(variable.shape);
-  std::vector<double> values;
-  const auto add = [&](std::string_view text) { values.push_back(parse_number(text).value_or(kUndefined)); };
+  std::vector<std::string> values;
   if (variable.type == NC_STRING) {
     std::vector<char*> texts(count);
     check(nc_get_var_string(variable.group_id, variable.id, texts.data()));
-    for (const char* text : texts) add(text != nullptr ? text : "");
+    for (const char* text : texts) values.emplace_back(text != nullptr ? text : "");
     nc_free_string(count, texts.data());
   } else {
     std::string letters(count, '\0');
     check(nc_get_var_text(variable.group_id, variable.id, letters.data()));
     const size_t width = variable.shape.empty() ? 1 : variable.shape.back();
-    for (size_t at = 0; at < count; at += width) add(std::string_view(letters).substr(at, width));
+    for (size_t at = 0; at < count; at += width) values.push_back(letters.substr(at, width));
   }
   return values;
 }

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ class DeflatedChunks;
 struct Attributes {
   std::map<std::string, std::string> texts;
   std::map<std::string, std::vector<double>> numbers;
+  std::set<std::string> integers;  ///< the names of the numbers that have an integer type
 
   /// Empty if absent.
   [[nodiscard]] std::string text(const std::string& name) const;
@@ -33,6 +35,7 @@ struct NetcdfVariable {
   int group_id = 0;
 
   [[nodiscard]] std::string path() const { return group + name; }
+  [[nodiscard]] bool is_text() const;
 };
 
 /// Whether the first bytes are those of NetCDF, classic or HDF5.
@@ -60,7 +63,11 @@ class NetcdfFile {
   [[nodiscard]] const NetcdfVariable* find(std::string_view name) const;
   [[nodiscard]] const NetcdfVariable& variable(std::string_view name) const;
 
-  /// A block of values, unpacked, with NaN for fill. T is float or double.
+  /// What an attribute of `from` refers to: a path, or a name in its group or the nearest above.
+  [[nodiscard]] const NetcdfVariable* resolve(std::string_view reference, const NetcdfVariable& from) const;
+
+  /// A block of values, unpacked, with NaN for fill and for those outside the valid range. T is float or
+  /// double.
   template <class T>
   [[nodiscard]] std::vector<T> read(const NetcdfVariable& variable, const Shape& start,
                                     const Shape& count) const;
@@ -68,11 +75,17 @@ class NetcdfFile {
   /// A whole coordinate. Text such as "0005" reads as its number.
   [[nodiscard]] std::vector<double> read_coordinate(const NetcdfVariable& variable) const;
 
+  /// A whole variable that `is_text`.
+  [[nodiscard]] std::vector<std::string> read_texts(const NetcdfVariable& variable) const;
+
  private:
   void check(int status) const;
   void describe(int group_id, const std::string& group);
   [[nodiscard]] Attributes read_attributes(int group_id, int variable_id) const;
   void check_classic_length() const;
+  void check_coordinate_size(const NetcdfVariable& variable) const;
+  [[nodiscard]] std::vector<double> read_stored(const NetcdfVariable& variable, const Shape& start,
+                                                const Shape& count) const;
   [[nodiscard]] const DeflatedChunks* chunks_of(const NetcdfVariable& variable) const;
 
   fs::path path_;

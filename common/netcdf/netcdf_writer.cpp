@@ -1,9 +1,12 @@
 #include "common/netcdf/netcdf_writer.h"
 
+#include <fcntl.h>
 #include <netcdf.h>
 #include <netcdf_mem.h>
 
+#include <cerrno>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <memory>
 
@@ -14,8 +17,27 @@
 namespace dart {
 namespace {
 
+class LibraryError : public Error {
+ public:
+  using Error::Error;
+};
+
 void check(int status) {
-  if (status != NC_NOERR) throw Error("cannot write NetCDF: {}", nc_strerror(status));
+  if (status == NC_NOERR) return;
+  // The library reports any failed write as "HDF error", and leaves the cause in errno.
+  const bool lacks_room = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+  throw LibraryError("{}", lacks_room ? std::strerror(errno) : nc_strerror(status));
+}
+
+/// Runs calls to the library, so that their failure names the file.
+void writing(const fs::path& path, const std::function<void()>& write) {
+  const auto lock = lock_netcdf();
+  errno = 0;
+  try {
+    write();
+  } catch (const LibraryError& error) {
+    throw Error("cannot write {}: {}", whole_path(path), error.what());
+  }
 }
 
 constexpr nc_type type_of(const int16_t*) { return NC_SHORT; }
@@ -85,12 +107,13 @@ void NewNetcdf::add_grid(const Grid& grid, const std::string& latitude, const st
 }
 
 std::string NewNetcdf::classic_bytes() const {
-  const auto lock = lock_netcdf();
-  int file = 0;
-  check(nc_create_mem("memory", NC_64BIT_OFFSET, 0, &file));
-  put_content(file, *this);
   NC_memio image{};
-  check(nc_close_memio(file, &image));
+  writing("NetCDF", [&] {
+    int file = 0;
+    check(nc_create_mem("memory", NC_64BIT_OFFSET, 0, &file));
+    put_content(file, *this);
+    check(nc_close_memio(file, &image));
+  });
   const std::unique_ptr<void, decltype(&std::free)> owner(image.memory, std::free);
   return {static_cast<const char*>(image.memory), image.size};
 }
@@ -103,10 +126,11 @@ std::string NewNetcdf::netcdf4_bytes() const {
   return read_file(path);
 }
 
-NetcdfStream::NetcdfStream(const NewNetcdf& content, const fs::path& path) {
-  const auto lock = lock_netcdf();
-  check(nc_create(path.c_str(), NC_NETCDF4, &file_));
-  put_content(file_, content);
+NetcdfStream::NetcdfStream(const NewNetcdf& content, const fs::path& path) : path_(path) {
+  writing(path_, [&] {
+    check(nc_create(LibraryPath(path, O_RDWR | O_CREAT).c_str(), NC_NETCDF4, &file_));
+    put_content(file_, content);
+  });
 }
 
 NetcdfStream::~NetcdfStream() {
@@ -115,24 +139,24 @@ NetcdfStream::~NetcdfStream() {
 }
 
 void NetcdfStream::put(const std::string& variable, Shape start, std::span<const float> values) const {
-  const auto lock = lock_netcdf();
-  int id = 0;
-  int rank = 0;
-  std::array<int, NC_MAX_VAR_DIMS> dimensions{};
-  check(nc_inq_varid(file_, variable.c_str(), &id));
-  check(nc_inq_var(file_, id, nullptr, nullptr, &rank, dimensions.data(), nullptr));
-  Shape count(rank, 1);
-  for (size_t axis = start.size(); axis < count.size(); ++axis)
-    check(nc_inq_dimlen(file_, dimensions.at(axis), &count[axis]));
-  start.resize(rank);
-  if (element_count(count) != values.size())
-    throw Error("{} values do not fill a step of '{}'", values.size(), variable);
-  check(nc_put_vara_float(file_, id, start.data(), count.data(), values.data()));
+  writing(path_, [&] {
+    int id = 0;
+    int rank = 0;
+    std::array<int, NC_MAX_VAR_DIMS> dimensions{};
+    check(nc_inq_varid(file_, variable.c_str(), &id));
+    check(nc_inq_var(file_, id, nullptr, nullptr, &rank, dimensions.data(), nullptr));
+    Shape count(rank, 1);
+    for (size_t axis = start.size(); axis < count.size(); ++axis)
+      check(nc_inq_dimlen(file_, dimensions.at(axis), &count[axis]));
+    start.resize(rank);
+    if (element_count(count) != values.size())
+      throw Error("{} values do not fill a step of '{}'", values.size(), variable);
+    check(nc_put_vara_float(file_, id, start.data(), count.data(), values.data()));
+  });
 }
 
 void NetcdfStream::finish() {
-  const auto lock = lock_netcdf();
-  check(nc_close(std::exchange(file_, -1)));
+  writing(path_, [&] { check(nc_close(std::exchange(file_, -1))); });
 }
 
 }  // namespace dart

@@ -55,6 +55,7 @@ class NetcdfStream {
   void finish();
 
  private:
+  fs::path path_;
   int file_ = -1;
 };
 

@@ -13,6 +13,9 @@
 namespace dart {
 namespace {
 
+/// A place this near the edge between two cells, as a share of one, lies in that of the greater x or y.
+constexpr double kTie = 1e-5;
+
 /// In cells of the source, whose first reaches from 0 to 1. NaN where the projection has no such place.
 struct Position {
   double row;
@@ -69,6 +72,9 @@ class Locator {
       affine_[3] = (*source.first_cell)[1];
       transformation_->Transform(1, affine_.data(), &affine_[3]);
     }
+    if (const char* name = system.GetAttrValue("PROJECTION");
+        name != nullptr && std::string_view(name).starts_with("Geostationary"))
+      satellite_longitude_ = std::remainder(system.GetNormProjParm(SRS_PP_CENTRAL_MERIDIAN), 360);
     if (system.IsGeographic() != 0)
       middle_longitude_ = affine_[0] + affine_[1] * static_cast<double>(source.columns) / 2;
   }
@@ -90,16 +96,19 @@ class Locator {
     for (size_t node = 0; node < x.size(); ++node) {
       if (found[node] == 0) continue;
       if (middle_longitude_) x[node] = *middle_longitude_ + std::remainder(x[node] - *middle_longitude_, 360);
-      const double east = x[node] - x_first;
-      const double north = y[node] - y_first;
+      const double east = x[node] - x_first + kTie * std::abs(x_by_column);
+      const double north = y[node] - y_first + kTie * std::abs(y_by_row);
       positions[node] = {0.5 + (north * x_by_column - east * y_by_column) / determinant,
                          0.5 + (east * y_by_row - north * x_by_row) / determinant};
     }
     return positions;
   }
 
+  [[nodiscard]] std::optional<double> satellite_longitude() const { return satellite_longitude_; }
+
  private:
   std::array<double, 6> affine_;
+  std::optional<double> satellite_longitude_;
   std::optional<double> middle_longitude_;
   std::unique_ptr<OGRCoordinateTransformation> transformation_;
 };
@@ -193,7 +202,8 @@ Cut cut_projected(const ProjectedGrid& source, const Grid& grid, double least_sh
   if (area < kClearlyFiner) positions = locate(grid);
 
   Cut cut{.rows = cells_under(positions, &Position::row, source.rows),
-          .columns = cells_under(positions, &Position::column, source.columns)};
+          .columns = cells_under(positions, &Position::column, source.columns),
+          .satellite_longitude = locate.satellite_longitude()};
   cut.grid = {{cut.rows.begin(), cut.rows.end()}, {cut.columns.begin(), cut.columns.end()}};
   for (auto& [row, column] : positions) {
     row -= cut.grid.latitudes.front();

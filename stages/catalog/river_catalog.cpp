@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <map>
 #include <regex>
 
@@ -10,6 +9,7 @@
 #include "common/core/parallel.h"
 #include "common/fields/field.h"
 #include "common/netcdf/netcdf_file.h"
+#include "common/sources/field_files.h"
 
 namespace dart {
 namespace {
@@ -18,14 +18,13 @@ FieldFile join_pieces(const fs::path& whole, const std::map<int, fs::path>& piec
   const auto folder = std::make_shared<const TemporaryFolder>(scratch);
   const fs::path joined = folder->path() / "joined.nc";
   inform("joining {} pieces of {}", pieces.size(), whole);
-  std::ofstream out(joined, std::ios::binary);
+  FileWriter out(joined);
   int expected = std::min(1, pieces.begin()->first);
   for (const auto& [number, piece] : pieces) {
     if (number != expected++) throw InputError("{}.part{} is missing; download it", whole, expected - 1);
-    out << std::ifstream(piece, std::ios::binary).rdbuf();
+    read_in_pieces(piece, [&](std::string_view bytes) { out.write(bytes); });
   }
-  if (!out.flush())
-    throw Error("cannot join the pieces of {} in {}; is there room for a copy?", whole, scratch);
+  out.finish();
   return {whole, joined,
           fmt::format("{} (joined from {} pieces; is the last one missing?)", whole, pieces.size()), folder};
 }
@@ -38,13 +37,19 @@ std::vector<FieldFile> catalog_files(const std::vector<fs::path>& files, const f
     const std::string extension = file.extension();
     if (std::smatch match; std::regex_match(extension, match, kPiece)) {
       pieces[fs::path(file).replace_extension()][std::stoi(match[1])] = file;
-    } else if (files.size() == 1 || has_netcdf_name(file) || is_netcdf(file_start(file))) {
-      catalogs.push_back(FieldFile::at(file));
+      continue;
+    }
+    const std::vector<FieldFile> members = unpacked(file, scratch);
+    for (const FieldFile& member : members) {
+      const bool is_alone = files.size() == 1 && members.size() == 1;
+      if (is_alone || has_netcdf_name(member.path) || is_netcdf(file_start(member.path)))
+        catalogs.push_back(member);
     }
   }
   for (const auto& [whole, parts] : pieces) {
     if (std::ranges::count(files, whole) == 0) catalogs.push_back(join_pieces(whole, parts, scratch));
   }
+  if (catalogs.empty()) throw InputError("catalog.path has no NetCDF file, packed or plain; check it");
   return catalogs;
 }
 
@@ -87,8 +92,14 @@ std::set<Time> find_river_times(const std::vector<fs::path>& files, const Box& b
       has_rivers |= wanted;
       return wanted;
     };
-    const auto is_step = [&](const FieldSource&, const FieldKey& key) {
-      return key.time && steps.contains(*key.time);
+    const auto is_step = [&](const FieldSource& source, const FieldKey& key) {
+      if (!key.time)
+        throw InputError("{}: '{}' has no time coordinate; add one", source.origin, source.variable);
+      if (spans_days(key)) {
+        throw InputError("{}: '{}' is {}, not the rivers of one time; give the catalog itself", source.origin,
+                         source.variable, describe_statistic(source, key));
+      }
+      return steps.contains(*key.time);
     };
     std::ranges::move(scan_netcdf(file, {box, is_river_map, is_step}), std::back_inserter(fields));
     if (!has_rivers) {

@@ -4,6 +4,7 @@
 
 #include "common/core/log.h"
 #include "common/core/text.h"
+#include "common/stage/ownership.h"
 
 namespace dart {
 namespace {
@@ -40,11 +41,11 @@ void fill_gaps(Scene& scene, const Array& other, const std::vector<fs::path>& fi
 
 }  // namespace
 
-Archive::Archive(ObservationSettings settings, const Grid& grid, int threads)
+Archive::Archive(ObservationSettings settings, const fs::path& workdir, const Grid& grid, int threads)
     : settings_(std::move(settings)), reader_(grid), variable_(settings_.variable), most_open_(threads + 1) {
   if (settings_.path.empty())
     throw InputError("observations.path is not set; name a file, a folder or a pattern");
-  std::vector<fs::path> files = find_files(settings_.path, "observations.path");
+  std::vector<fs::path> files = find_sources(workdir, settings_.path, "observations.path");
   std::erase_if(files, is_unfinished_download);
   std::vector<Listing> listings = list(files, threads);
   if (listings.empty() && variable_.empty() && others_.size() == 1) {
@@ -60,10 +61,11 @@ Archive::Archive(ObservationSettings settings, const Grid& grid, int threads)
   }
   settle_quantity(listings);
   for (const Listing& listing : listings) {
+    refuse_unbounded_totals(listing.source, listing.keys);
     for (const FieldKey& key : listing.keys) {
       if (period_minutes_ == 0 && period_of(key) != 0)
         std::tie(period_minutes_, period_origin_) = std::pair(period_of(key), listing.source.origin);
-      check_period(key, listing.source.origin);
+      check_period(key, listing.source);
       Slot& slot = slots_.try_emplace(*key.time, Slot{*key.time, {}, key.period, listing.is_dated_by_day})
                        .first->second;
       if (!std::ranges::contains(slot.files, listing.source.file)) slot.files.push_back(listing.source.file);
@@ -118,13 +120,19 @@ int Archive::period_of(const FieldKey& key) const {
   return matters ? nominal_minutes(*key.period) : 0;
 }
 
-void Archive::check_period(const FieldKey& key, const std::string& origin) const {
+void Archive::check_period(const FieldKey& key, const FieldSource& source) const {
+  // A scene states the period of a total, but any other rain or image passes for the weather of its time.
+  const bool is_total = quantity_.is_rain() && is_depth(quantity_.units) && key.statistic != Statistic::kMean;
+  if (spans_days(key) && (quantity_.is_tbb() || quantity_.is_rain()) && !is_total) {
+    throw InputError("{}: its map of {} is {}, not the weather of one time or day; give single times",
+                     source.origin, iso(*key.time), describe_statistic(source, key));
+  }
   const int minutes = period_of(key);
   if (minutes == 0 || period_minutes_ == 0 || minutes == period_minutes_) return;
   throw InputError(
       "{} covers {:g} h at {}, and {} covers {:g} h. Totals over different periods cannot be mixed; keep one "
       "kind",
-      origin, minutes / 60.0, iso(*key.time), period_origin_, period_minutes_ / 60.0);
+      source.origin, minutes / 60.0, iso(*key.time), period_origin_, period_minutes_ / 60.0);
 }
 
 Conversion Archive::conversion_of(const FieldSource& source) const {
@@ -141,7 +149,7 @@ std::shared_ptr<const Archive::OpenFile> Archive::scan(const fs::path& file) con
           "{} holds {}, which does not fit its name as in the other files; rename it, or get it again", file,
           iso(time));
     }
-    check_period(field.key, field.source->origin);
+    check_period(field.key, *field.source);
     opened->fields.emplace(time, std::move(field));
   }
   if (opened->fields.empty())
@@ -181,6 +189,9 @@ std::optional<Scene> Archive::read(const Slot& slot, Time event) const {
         fill_gaps(*scene, map, slot.files);
       } else {
         scene = {reader_.grid(), event, 0, "", source.comment, std::move(map), quantity_, period_minutes_};
+        scene->satellite_longitude =
+            source.satellite_longitude ? source.satellite_longitude : source.cut->satellite_longitude;
+        scene->producer = source.producer;
       }
     }
   }

@@ -21,7 +21,7 @@ class Archive {
   };
 
   /// Throws if the files do not hold one quantity.
-  Archive(ObservationSettings settings, const Grid& grid, int threads);
+  Archive(ObservationSettings settings, const fs::path& workdir, const Grid& grid, int threads);
 
   [[nodiscard]] const Target& quantity() const { return quantity_; }
   [[nodiscard]] const std::string& variable() const { return variable_; }
@@ -45,7 +45,7 @@ class Archive {
   [[nodiscard]] std::vector<Listing> list(const std::vector<fs::path>& files, int threads);
   void settle_quantity(const std::vector<Listing>& listings);
   [[nodiscard]] int period_of(const FieldKey& key) const;
-  void check_period(const FieldKey& key, const std::string& origin) const;
+  void check_period(const FieldKey& key, const FieldSource& source) const;
   [[nodiscard]] std::shared_ptr<const OpenFile> scan(const fs::path& file) const;
   [[nodiscard]] std::shared_ptr<const OpenFile> open(const fs::path& file) const;
   [[nodiscard]] Conversion conversion_of(const FieldSource& source) const;

@@ -32,6 +32,7 @@ std::vector<Series> find_series(const std::vector<fs::path>& files) {
 std::vector<FieldKey> shifted(std::vector<FieldKey> keys, std::chrono::seconds shift) {
   for (FieldKey& key : keys) {
     *key.time += shift;
+    if (key.run) *key.run += shift;
     if (key.period) key.period = {key.period->start + shift, key.period->end + shift};
   }
   return keys;
@@ -65,6 +66,7 @@ std::vector<Listing> list_files(const std::vector<fs::path>& files,
     }
     const FieldSource& source = *maps.fields.front().source;
     listing.source = {source.file, source.origin, source.variable, "", source.units};
+    listing.source.statistic_origin = source.statistic_origin;
   };
   for (const Series& series : find_series(files)) {
     const std::array ends{*series.begin(), *series.rbegin()};

@@ -27,7 +27,7 @@ void observe(Stage& stage) {
   const std::vector<Time> events = read_events(stage);
   stage.check_only(events);
   const RegionSettings region = read_region(stage);
-  const Archive archive(study.observations, region.grid(), stage.threads());
+  const Archive archive(study.observations, study.workdir, region.grid(), stage.threads());
   check_levels(study, archive.quantity());
   const auto pairs = pair_with_events(archive, events);
   // Files that serve none of the events point to a mistake in the settings, not to gaps in an archive.
@@ -73,6 +73,7 @@ int main(int argc, char** argv) {
        .summary = "Puts each event's observations on the target grid, from NetCDF, HDF5, GRIB or GeoTIFF.",
        .example = "dart-observe --set observations.path=rain/ --set observations.quantity=rain",
        .sections = {"observations", "region"},
+       .algorithm_version = 2,
        .per_item = true},
       argc, argv, dart::observe);
 }

@@ -116,7 +116,7 @@ int main(int argc, char** argv) {
                   "scores any pair of files.",
        .example = "dart-verify --forecast forecast.nc --observed observed.nc --out scores --metrics csi,bias",
        .sections = {"verify"},
-       .algorithm_version = 2,
+       .algorithm_version = 3,
        .per_model = true,
        .options = {{"--forecast", &options.forecast,
                     "Score this file: NetCDF, or NPY shaped (N,H,W) or (N,M,H,W)"},

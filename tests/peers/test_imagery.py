@@ -91,7 +91,8 @@ def test_gridded_imagery_agrees_with_xarrays_nearest(study, layout, step):
     study.configure([TIME], region=box(23, 21.5, 88, 89.5), himawari={"path": "image.nc"})
     study.run("run", "himawari")
     ours = scene_of(study, TIME)
-    theirs = image(step).sel(lat=ours.latitude, lon=ours.longitude, method="nearest")
+    # Nudged, so that rounding does not settle xarray's ties.
+    theirs = image(step).sel(lat=ours.latitude + 1e-9, lon=ours.longitude + 1e-9, method="nearest")
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
     assert "reaches outside" in study.run("run", "himawari", "--set", "region.east=95", status=2)
 

@@ -1,0 +1,165 @@
+#include "common/fields/netcdf_maps.h"
+
+#include <cmath>
+
+#include "common/core/error.h"
+#include "common/fields/cf_times.h"
+
+namespace dart {
+namespace {
+
+constexpr double kMostMaps = 1e8;
+constexpr double kMostMembers = 1e6;
+
+size_t axis_of(const NetcdfVariable& data, const std::string& dimension) {
+  return std::ranges::find(data.dimensions, dimension) - data.dimensions.begin();
+}
+
+/// The earlier and the later end of each value. Empty if the coordinate has no bounds.
+template <class T>
+std::vector<std::optional<std::pair<T, T>>> read_ends(
+    const NetcdfFile& file, const NetcdfVariable& coordinate,
+    std::vector<std::optional<T>> (*read)(const NetcdfFile&, const NetcdfVariable&)) {
+  const std::optional<NetcdfVariable> bounds = bounds_of(file, coordinate);
+  if (!bounds) return {};
+  const std::vector<std::optional<T>> ends = read(file, *bounds);
+  std::vector<std::optional<std::pair<T, T>>> pairs(ends.size() / 2);
+  // CF puts the two ends last, and a transposed file has them first.
+  const bool is_transposed = !coordinate.dimensions.empty() && bounds->dimensions.size() > 1 &&
+                             bounds->dimensions.back() == coordinate.dimensions.back();
+  for (size_t index = 0; index < pairs.size(); ++index) {
+    const std::optional<T>& one = ends[is_transposed ? index : 2 * index];
+    const std::optional<T>& other = ends[is_transposed ? index + pairs.size() : 2 * index + 1];
+    if (one && other && one != other) pairs[index] = std::minmax(*one, *other);
+  }
+  return pairs;
+}
+
+}  // namespace
+
+std::optional<MapAxes> MapAxes::of(const NetcdfVariable& data, const Coordinates& coordinates) {
+  const NetcdfVariable* rows = coordinates.latitude != nullptr ? coordinates.latitude : coordinates.y;
+  const NetcdfVariable* columns = coordinates.latitude != nullptr ? coordinates.longitude : coordinates.x;
+  if (rows == nullptr) return std::nullopt;
+  return MapAxes{axis_of(data, rows->dimensions[0]), axis_of(data, columns->dimensions[0])};
+}
+
+MapLabels::MapLabels(const NetcdfFile& file, const NetcdfVariable& data, const Coordinates& coordinates,
+                     MapAxes axes)
+    : file_(file),
+      data_(data),
+      coordinates_(coordinates),
+      extents_(data.shape),
+      statistic_(statistic_over_time(data, coordinates)) {
+  extents_[axes.row] = extents_[axes.column] = 1;
+  const double maps = std::ranges::fold_left(extents_, 1.0, std::multiplies<double>());
+  if (maps > kMostMaps) {
+    throw InputError("{}: '{}' has {:.0f} maps, over the limit of {:.0f}", file.origin(), data.name, maps,
+                     kMostMaps);
+  }
+  if (const NetcdfVariable* time = coordinates.time) {
+    times_ = {*time, data, read_times(file, *time)};
+    time_bounds_ = {*time, data, read_ends(file, *time, read_times)};
+  }
+  if (const NetcdfVariable* run = coordinates.run) runs_ = {*run, data, read_times(file, *run)};
+  if (const NetcdfVariable* lead = coordinates.lead) {
+    leads_ = {*lead, data, read_leads(file, *lead)};
+    lead_bounds_ = {*lead, data, read_ends(file, *lead, read_leads)};
+  }
+  if (const NetcdfVariable* level = coordinates.level)
+    levels_ = {*level, data, read_levels_hpa(file, *level)};
+  if (const NetcdfVariable* expver = coordinates.expver)
+    versions_ = {*expver, data, file.read_coordinate(*expver)};
+  read_members();
+}
+
+/// Members go by their numbers, or by their place if they have names or no labels.
+void MapLabels::read_members() {
+  if (const NetcdfVariable* member = coordinates_.member) {
+    std::vector<std::optional<int>> numbers;
+    const std::vector<double> values = file_.read_coordinate(*member);
+    for (const double value : values) {
+      if (value >= 0 && value < kMostMembers && value == std::round(value))
+        numbers.emplace_back(static_cast<int>(value));
+    }
+    if (numbers.size() == values.size()) {
+      members_ = {*member, data_, std::move(numbers)};
+      return;
+    }
+  }
+  const std::string& dimension = coordinates_.member_dimension;
+  if (dimension.empty()) return;
+  std::vector<std::optional<int>> places(extents_[axis_of(data_, dimension)]);
+  if (places.size() < 2) return;
+  for (int place = 0; std::optional<int>& member : places) member = place++;
+  const NetcdfVariable axis{.dimensions = {dimension}, .shape = {places.size()}};
+  members_ = {axis, data_, std::move(places)};
+}
+
+std::vector<size_t> MapLabels::unlabelled_axes() const {
+  std::vector<size_t> axes;
+  for (size_t axis = 0; axis < extents_.size(); ++axis) {
+    const bool is_labelled = times_.varies_along(axis) || runs_.varies_along(axis) ||
+                             leads_.varies_along(axis) || levels_.varies_along(axis) ||
+                             members_.varies_along(axis) ||
+                             (versions_.varies_along(axis) && data_.dimensions[axis] == "expver");
+    if (extents_[axis] > 1 && !is_labelled) axes.push_back(axis);
+  }
+  return axes;
+}
+
+void MapLabels::refuse_unlabelled(size_t axis) const {
+  const std::string& dimension = data_.dimensions[axis];
+  if (statistic_.is_monthly && !coordinates_.has_times()) {
+    throw InputError("{}: '{}' holds monthly means ({}) along '{}'; give the fields of single times",
+                     file_.origin(), data_.name, statistic_.origin, dimension);
+  }
+  throw InputError(
+      "{}: '{}' varies along '{}', which has no coordinate of time, lead time, pressure or member; select "
+      "one "
+      "value of it or give it units",
+      file_.origin(), data_.name, dimension);
+}
+
+FieldKey MapLabels::key_at(const Shape& index) const {
+  FieldKey key{.level_hpa = levels_.at(index),
+               .time = times_.at(index),
+               .run = runs_.at(index),
+               .member = members_.at(index),
+               .preliminary = versions_.at(index) == 5,
+               .statistic = statistic_.statistic};
+  if (const auto lead = leads_.at(index)) {
+    if (coordinates_.time == nullptr && key.run) key.time = *key.run + *lead;
+    if (coordinates_.run == nullptr && key.time) key.run = *key.time - *lead;
+  }
+  if (const auto ends = time_bounds_.at(index)) {
+    key.period = {ends->first, ends->second};
+  } else if (const auto ahead = lead_bounds_.at(index); ahead && key.run) {
+    key.period = {*key.run + ahead->first, *key.run + ahead->second};
+  } else if (statistic_.is_monthly && key.time && civil(*key.time).day == 1) {
+    key.period = {month_start(*key.time), month_start(*key.time + std::chrono::days{31})};
+  }
+  return key;
+}
+
+void MapLabels::each(const std::function<void(const FieldKey&, const Shape&)>& visit) const {
+  Shape index(extents_.size());
+  for (size_t flat = 0, count = element_count(extents_); flat < count; ++flat) {
+    for (size_t axis = extents_.size(), rest = flat; axis-- > 0; rest /= extents_[axis])
+      index[axis] = rest % extents_[axis];
+    const FieldKey key = key_at(index);
+    if (!std::isnan(key.level_hpa) && (key.time || !coordinates_.has_times())) visit(key, index);
+  }
+}
+
+Array read_map(const NetcdfFile& file, const NetcdfVariable& data, MapAxes axes, const Cut& cut,
+               Shape start) {
+  Shape count(start.size(), 1);
+  return read_cut(cut, axes.column < axes.row, [&](size_t top, size_t left, size_t height, size_t width) {
+    std::tie(start[axes.row], start[axes.column]) = std::pair(top, left);
+    std::tie(count[axes.row], count[axes.column]) = std::pair(height, width);
+    return file.read<float>(data, start, count);
+  });
+}
+
+}  // namespace dart
