@@ -1,7 +1,7 @@
 #include "common/core/file.h"
 
 #include <fcntl.h>
-#include <glob.h>
+#include <fnmatch.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,12 +25,33 @@ fs::path with_folder_made(fs::path path) {
   return path;
 }
 
+constexpr std::string_view kPartialEnding = ".dart.partial";
+constexpr std::string_view kTemporaryName = "dart-XXXXXX";
+
+/// The entries of a folder that one part of a pattern names. Brackets and backslashes stand for themselves
+/// where that finds something, and are otherwise read as in the shell.
+std::vector<fs::path> entries_named(const fs::path& folder, const std::string& part) {
+  std::error_code absent;
+  if (fs::exists(folder / part, absent)) return {folder / part};
+  std::vector<fs::path> found;
+  static const std::regex kSpecial(R"([\[\\])");
+  for (const std::string& pattern : {std::regex_replace(part, kSpecial, R"(\$&)"), part}) {
+    for (const auto& entry : fs::directory_iterator(folder.empty() ? "." : folder, absent)) {
+      const fs::path name = entry.path().filename();
+      if (::fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) == 0) found.push_back(folder / name);
+    }
+    if (!found.empty()) break;
+  }
+  return found;
+}
+
 std::vector<fs::path> expand_pattern(const fs::path& pattern) {
   if (fs::exists(pattern)) return {pattern};
-  glob_t found{};
-  ::glob(pattern.c_str(), 0, nullptr, &found);
-  std::vector<fs::path> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  ::globfree(&found);
+  if (pattern.empty()) return {};
+  std::vector<fs::path> paths(1);
+  for (const fs::path& part : pattern) {
+    for (const fs::path& folder : std::exchange(paths, {})) paths.append_range(entries_named(folder, part));
+  }
   return paths;
 }
 
@@ -40,7 +61,8 @@ Descriptor::Descriptor(const fs::path& path, int flags)
     : descriptor_(::open(path.c_str(), flags | O_CLOEXEC, 0666)), path_(path) {
   if (descriptor_ >= 0) return;
   if (flags == O_RDONLY) throw InputError("cannot read {}: {}", path, std::strerror(errno));
-  throw Error("cannot write {}: {}", path, std::strerror(errno));
+  const int cause = errno;
+  throw Error("cannot write {}: {}", whole_path(path), std::strerror(cause));
 }
 
 Descriptor::~Descriptor() { ::close(descriptor_); }
@@ -60,7 +82,7 @@ MappedFile::~MappedFile() {
 }
 
 TemporaryFolder::TemporaryFolder(const fs::path& parent) {
-  std::string name = with_folder_made(parent / "dart-XXXXXX");
+  std::string name = with_folder_made(parent / kTemporaryName);
   if (::mkdtemp(name.data()) == nullptr) throw Error("cannot write in {}: {}", parent, std::strerror(errno));
   path_ = name;
 }
@@ -68,6 +90,16 @@ TemporaryFolder::TemporaryFolder(const fs::path& parent) {
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
   fs::remove_all(path_, ignored);
+}
+
+void remove_temporary_folders(const fs::path& parent) {
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator(parent, absent)) {
+    const std::string name = entry.path().filename();
+    const bool is_private = (entry.symlink_status().permissions() & fs::perms::all) == fs::perms::owner_all;
+    if (name.size() == kTemporaryName.size() && name.starts_with("dart-") && is_private)
+      fs::remove_all(entry);
+  }
 }
 
 NamedLock::NamedLock(const fs::path& lock_file, std::string_view name, Mode mode)
@@ -133,7 +165,7 @@ FileWriter::FileWriter(const fs::path& path)
 void FileWriter::fail() const {
   const int cause = errno;
   ::unlink(path_.c_str());
-  throw Error("cannot write {}: {}", path_, std::strerror(cause));
+  throw Error("cannot write {}: {}", whole_path(path_), std::strerror(cause));
 }
 
 void FileWriter::write(std::string_view bytes) {
@@ -156,7 +188,13 @@ void write_file(const fs::path& path, std::span<const std::string_view> pieces) 
 }
 
 fs::path partial_path(const fs::path& path) {
-  return path.parent_path() / ("." + path.filename().string() + ".partial");
+  return path.parent_path() / fmt::format(".{}{}", path.filename().native(), kPartialEnding);
+}
+
+fs::path whole_path(const fs::path& path) {
+  const std::string name = path.filename();
+  if (!name.starts_with('.') || !name.ends_with(kPartialEnding) || name == kPartialEnding) return path;
+  return path.parent_path() / name.substr(1, name.size() - 1 - kPartialEnding.size());
 }
 
 void write_atomically(const fs::path& path, std::string_view bytes) {

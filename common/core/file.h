@@ -73,6 +73,9 @@ class TemporaryFolder {
   fs::path path_;
 };
 
+/// Removes the temporary folders that killed runs left in `parent`, and nothing else.
+void remove_temporary_folders(const fs::path& parent);
+
 /// Holds the lock called `name` in a lock file, against other threads and processes, until it goes.
 class NamedLock {
  public:
@@ -110,11 +113,14 @@ void write_file(const fs::path& path, std::span<const std::string_view> pieces);
 /// The hidden name under which `path` is written until it is whole.
 fs::path partial_path(const fs::path& path);
 
+/// The name that a file takes once it is whole, for messages. `path` itself unless it is such a hidden name.
+fs::path whole_path(const fs::path& path);
+
 /// Whole or absent. Two writers of one path must hold a lock.
 void write_atomically(const fs::path& path, std::string_view bytes);
 
 /// The files that a setting names: files, folders (searched in depth, without hidden entries) and
-/// patterns with * or ?. Sorted, each once.
+/// patterns with * or ?. A file or folder that exists is never taken for a pattern. Sorted, each once.
 std::vector<fs::path> find_files(const std::vector<fs::path>& paths, std::string_view setting);
 
 /// Every file and link in a folder, hidden ones too, in no order. None if it does not exist.

@@ -15,6 +15,9 @@ constexpr int kFormatVersion = 1;
 /// That of a model which a release of version 1 would run wrongly, and so must refuse.
 constexpr int kLatestFormatVersion = 2;
 
+/// The key of model.json that holds the SHA-256 of its weights.
+constexpr const char* kWeightsHashKey = "weights_sha256";
+
 inline std::string json_text(const Json& value) {
   return value.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -38,7 +38,8 @@ void log_line(Severity severity, std::string_view message) {
   const char* label = severity == Severity::kError     ? "error: "
                       : severity == Severity::kWarning ? "warning: "
                                                        : "";
-  emit(fmt::format("{}{}: {}{}\n", log.terminal ? kClearLine : "", log.program, label, message));
+  emit(fmt::format("{}{}: {}{}\n", log.terminal ? kClearLine : "", log.program, label,
+                   without_passwords(message)));
 }
 
 Progress::~Progress() {

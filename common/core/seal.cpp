@@ -32,6 +32,8 @@ std::string sealed(std::string bytes) {
   return bytes;
 }
 
+bool has_seal(std::string_view bytes) { return bytes.contains(kSealKey); }
+
 bool is_sealed(std::string_view bytes) {
   const size_t at = seal_position(bytes);
   return at != std::string_view::npos && bytes.substr(at).starts_with(hash_around(bytes, at));

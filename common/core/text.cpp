@@ -43,10 +43,28 @@ std::optional<double> parse_number(std::string_view text) {
   return value;
 }
 
+std::string without_passwords(std::string_view text) {
+  std::string result;
+  // One slash is enough: a URL that was taken for a path has lost the other.
+  for (size_t colon = text.find(":/"); colon != std::string_view::npos; colon = text.find(":/")) {
+    const size_t start = std::min(text.find_first_not_of('/', colon + 1), text.size());
+    result += text.substr(0, start);
+    text.remove_prefix(start);
+    // A password may hold an @ or a slash that nobody escaped.
+    const std::string_view url = text.substr(0, std::min(text.find_first_of(" \t\r\n"), text.find("://")));
+    const std::string_view host = url.substr(0, url.find('/'));
+    if (const size_t at = (host.contains('@') || !host.contains(':') ? host : url).rfind('@');
+        at != std::string_view::npos)
+      text.remove_prefix(at + 1);
+  }
+  return result += text;
+}
+
 std::string excerpt(std::string_view text, size_t longest) {
-  std::string result{text.substr(0, longest)};
+  const std::string whole = without_passwords(text);
+  std::string result = whole.substr(0, longest);
   std::ranges::replace_if(result, [](unsigned char letter) { return std::iscntrl(letter) != 0; }, ' ');
-  return text.size() > longest ? result + "..." : result;
+  return whole.size() > longest ? result + "..." : result;
 }
 
 size_t edit_distance(std::string_view first, std::string_view second) {

@@ -18,7 +18,10 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 /// The whole text as a finite number, or nothing.
 std::optional<double> parse_number(std::string_view text);
 
-/// Outside text made fit for a message: short, and without control characters.
+/// Without the user name and password of any URL in it.
+std::string without_passwords(std::string_view text);
+
+/// Outside text made fit for a message: short, and without control characters or passwords.
 std::string excerpt(std::string_view text, size_t longest = 60);
 
 size_t edit_distance(std::string_view first, std::string_view second);

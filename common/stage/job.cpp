@@ -10,6 +10,7 @@
 #include "common/core/seal.h"
 #include "common/core/sha256.h"
 #include "common/core/text.h"
+#include "common/stage/ownership.h"
 
 namespace dart {
 namespace {
@@ -34,6 +35,21 @@ std::string host_name() {
   std::array<char, 256> name{};
   ::gethostname(name.data(), name.size() - 1);
   return name.data();
+}
+
+std::string record_text(Json record) {
+  record[kSealKey] = blank_seal();
+  return sealed(json_text(record));
+}
+
+fs::path end_of_link(const fs::path& link, const fs::path& target) {
+  return (link.parent_path() / target).lexically_normal();
+}
+
+/// No link is made to a file that has been pruned.
+bool lacks_link(const fs::path& link, const fs::path& target) {
+  std::error_code not_a_link;
+  return fs::read_symlink(link, not_a_link) != target && fs::exists(end_of_link(link, target));
 }
 
 }  // namespace
@@ -84,24 +100,32 @@ bool is_record(const Json& record) {
          record["algorithm_version"].is_number();
 }
 
+Json read_record(const fs::path& file) {
+  if (!fs::is_regular_file(file)) return nullptr;
+  Json record = Json::parse(read_file(file), nullptr, false);
+  return is_record(record) ? std::move(record) : Json();
+}
+
 std::string own_hash_fault(const Layout& layout, const fs::path& file) {
-  if (file.extension() != ".json" && file.extension() != ".safetensors") return "";
-  if (file == layout.study(file.stem()))
-    return sha256_of_file(file) == file.stem() ? "" : "its SHA-256 is not its name";
-  return is_sealed(MappedFile(file).bytes()) ? "" : "it does not match its own SHA-256";
+  if ((file.extension() != ".json" && file.extension() != ".safetensors") || !fs::is_regular_file(file))
+    return "";
+  const std::string name = file.stem();
+  if (file == layout.study(name)) {
+    const bool is_hash =
+        name.size() == blank_seal().size() && name.find_first_not_of("0123456789abcdef") == std::string::npos;
+    return !is_hash || sha256_of_file(file) == name ? "" : "its SHA-256 is not its name";
+  }
+  const MappedFile mapped(file);
+  // A record that is cut short has lost its seal, which comes late in it.
+  const bool is_ours = has_seal(mapped.bytes()) || mapped.bytes().starts_with("{\n \"algorithm_version\"");
+  return !is_ours || is_sealed(mapped.bytes()) ? "" : "it does not match its own SHA-256";
 }
 
 void Ledger::store(const std::string& name, Json record) const {
-  record[kSealKey] = blank_seal();
-  write_atomically(record_path(name), sealed(json_text(record)));
+  write_atomically(record_path(name), record_text(std::move(record)));
 }
 
-Json Ledger::record(const std::string& name) const {
-  const fs::path path = record_path(name);
-  if (!fs::exists(path)) return nullptr;
-  Json record = Json::parse(read_file(path), nullptr, false);
-  return is_record(record) ? std::move(record) : Json();
-}
+Json Ledger::record(const std::string& name) const { return read_record(record_path(name)); }
 
 std::vector<std::string> Ledger::names(const std::string& subfolder) const {
   std::vector<std::string> found;
@@ -174,17 +198,47 @@ std::string Ledger::why_stale(const Job& job) const {
   return damaged.empty() ? "" : damaged + " is missing or changed";
 }
 
-void Ledger::remove_outputs(const Json& record, const Outputs& kept) const {
-  if (record.is_null()) return;
-  for (const char* kind : {"outputs", "links"}) {
-    for (const Json& entry : record[kind]) {
-      const fs::path label = entry["path"].get<std::string>();
-      const fs::path path = workspace_.root() / label;
-      // A record may come from a copied folder.
-      if (stays_inside(label) && !kept.hashes_.contains(path) && !kept.links_.contains(path))
-        fs::remove(path);
+void Ledger::clear_way(const Job& job, const Outputs& outputs) const {
+  const fs::path file = record_path(job.name);
+  const Json recorded = read_record(file);
+  const Json pending = read_record(partial_path(file));
+  const bool is_unreadable = recorded.is_null() && is_present(file);
+  const bool is_lost =
+      is_unreadable || (recorded.is_null() && pending.is_null() && is_present(partial_path(file)));
+  Replacement replacement(workspace_, job.inputs, recorded, pending, is_lost);
+  if (is_unreadable) replacement.admit_changed(file);
+  for (const auto& [path, hash] : outputs.hashes_) replacement.admit(path, hash);
+  for (const auto& [path, target] : outputs.links_) {
+    if (lacks_link(path, target)) {
+      replacement.admit(path, is_present(path) ? workspace_.hash(end_of_link(path, target)) : "");
+    } else {
+      replacement.keep(path);
     }
   }
+  replacement.clear();
+}
+
+/// The record is written first, under its hidden name, and takes its own last. After a kill between the two,
+/// the job is not current, and the hidden record says which files are its own.
+void Ledger::publish(const Job& job, const Outputs& outputs, Json made) const {
+  for (const auto& [path, hash] : outputs.hashes_)
+    made["outputs"].push_back({{"path", workspace_.label(path)}, {"sha256", hash}});
+  for (const auto& [path, target] : outputs.links_)
+    made["links"].push_back({{"path", workspace_.label(path)}, {"target", target}});
+  const fs::path file = record_path(job.name);
+  const std::string text = record_text(std::move(made));
+  write_file(partial_path(file), std::array<std::string_view, 1>{text});
+  for (const auto& [path, hash] : outputs.hashes_) {
+    fs::rename(partial_path(path), path);
+    workspace_.remember(path, hash);
+  }
+  for (const auto& [path, target] : outputs.links_) {
+    if (!lacks_link(path, target)) continue;
+    fs::create_directories(path.parent_path());
+    fs::remove(path);
+    fs::create_symlink(target, path);
+  }
+  fs::rename(partial_path(file), file);
 }
 
 void Ledger::make(const Job& job, int threads, const std::string& study) const {
@@ -219,25 +273,10 @@ void Ledger::make(const Job& job, int threads, const std::string& study) const {
   made["inputs"] = std::move(inputs);
   if (!study.empty()) made["study"] = study;
 
-  // The record comes last: a kill before it leaves the old one, which no longer matches.
-  remove_outputs(record(job.name), outputs);
-  for (const auto& [path, hash] : std::exchange(outputs.hashes_, {})) {
-    fs::rename(partial_path(path), path);
-    workspace_.remember(path, hash);
-    made["outputs"].push_back({{"path", workspace_.label(path)}, {"sha256", hash}});
-  }
-  for (const auto& [path, target] : outputs.links_) {
-    std::error_code not_a_link;
-    if (fs::read_symlink(path, not_a_link) != target &&
-        fs::exists((path.parent_path() / target).lexically_normal())) {
-      fs::create_directories(path.parent_path());
-      fs::remove(path);
-      fs::create_symlink(target, path);
-    }
-    made["links"].push_back({{"path", workspace_.label(path)}, {"target", target}});
-  }
-  store(job.name, made);
-  if (made.contains("failure")) throw Error("{}", made["failure"].get<std::string>());
+  clear_way(job, outputs);
+  publish(job, outputs, std::move(made));
+  outputs.hashes_.clear();
+  if (outputs.facts_.contains("failure")) throw Error("{}", outputs.facts_["failure"].get<std::string>());
 }
 
 void Ledger::follow_moved_sources(const Job& job, const std::function<std::string()>& study) const {
@@ -270,7 +309,7 @@ void Ledger::mark_unfinished(const std::string& name) const {
 void Ledger::prune(const std::string& name, const fs::path& output) const {
   const NamedLock held = workspace_.lock(stage_ + "/" + name);
   Json kept = record(name);
-  if (kept.is_null()) return;
+  if (!std::ranges::contains(own_files(workspace_, kept), output)) return;
   for (Json& entry : kept["outputs"]) {
     if (entry["path"] == workspace_.label(output)) entry["pruned"] = true;
   }
@@ -280,8 +319,12 @@ void Ledger::prune(const std::string& name, const fs::path& output) const {
 
 void Ledger::retire(const std::string& name) const {
   const NamedLock held = workspace_.lock(stage_ + "/" + name);
-  remove_outputs(record(name), Outputs(1));
-  fs::remove(record_path(name));
+  for (const fs::path& file : {partial_path(record_path(name)), record_path(name)}) {
+    const Json listed = read_record(file);
+    if (listed.is_null()) continue;
+    for (const fs::path& output : own_files(workspace_, listed)) fs::remove(output);
+    fs::remove(file);
+  }
 }
 
 }  // namespace dart

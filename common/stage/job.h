@@ -47,6 +47,9 @@ class Outputs {
   /// Keeps what was written, but fails the job with this message, so that it is not current.
   void fail(const std::string& message) { facts_["failure"] = message; }
 
+  /// The SHA-256 of each file so far. That of a reserved one is still empty.
+  [[nodiscard]] const std::map<fs::path, std::string>& hashes() const { return hashes_; }
+
   /// The job's share of the stage's threads.
   [[nodiscard]] int threads() const { return threads_; }
 
@@ -73,6 +76,9 @@ struct Job {
 
 /// Whether it has the fields of a record that stages and tools read.
 bool is_record(const Json& record);
+
+/// Null if there is none that can be read.
+Json read_record(const fs::path& file);
 
 /// Records, stored studies and checkpoints carry their own hash. How a file breaks it; empty if it is sound,
 /// or none of those.
@@ -103,7 +109,7 @@ class Ledger {
   [[nodiscard]] std::string why_stale(const Job& job) const;
 
   /// Runs the job under its lock, unless another process has just done so. Publishes its outputs in place
-  /// of the earlier ones, and records them with the hash of the study's settings.
+  /// of the earlier ones, by the rule in ownership.h, and records them with the hash of the study's settings.
   void make(const Job& job, int threads, const std::string& study) const;
 
   /// For a current job: if its sources now lie elsewhere, notes where, and the study that names them.
@@ -115,16 +121,18 @@ class Ledger {
   /// Removes an output that no stage reads, and notes in the record that it is not missed.
   void prune(const std::string& name, const fs::path& output) const;
 
-  /// Removes a job's outputs and its record.
+  /// Removes a job's record, and those of its outputs that have not changed.
   void retire(const std::string& name) const;
+
+  [[nodiscard]] fs::path record_path(const std::string& name) const { return folder() / (name + ".json"); }
 
  private:
   [[nodiscard]] fs::path folder() const { return workspace_.root() / "records" / stage_; }
-  [[nodiscard]] fs::path record_path(const std::string& name) const { return folder() / (name + ".json"); }
   void store(const std::string& name, Json record) const;
   [[nodiscard]] std::string first_changed(const Json& files) const;
   [[nodiscard]] std::string input_hash(const fs::path& input) const;
-  void remove_outputs(const Json& record, const Outputs& kept) const;
+  void clear_way(const Job& job, const Outputs& outputs) const;
+  void publish(const Job& job, const Outputs& outputs, Json made) const;
 
   Workspace& workspace_;
   std::string stage_;

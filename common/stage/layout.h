@@ -91,6 +91,7 @@ struct Layout {
   [[nodiscard]] fs::path manifest() const { return root / "manifest/manifest.csv"; }
   [[nodiscard]] fs::path excluded() const { return root / "manifest/excluded.csv"; }
   [[nodiscard]] fs::path notes() const { return root / "manifest/notes.txt"; }
+  [[nodiscard]] fs::path attribution() const { return root / "manifest/attribution.json"; }
   [[nodiscard]] SampleFolder samples() const { return {root / "samples"}; }
   [[nodiscard]] fs::path stats() const { return root / "dataset/stats.json"; }
   [[nodiscard]] fs::path split() const { return root / "dataset/split.csv"; }
@@ -135,6 +136,9 @@ struct Layout {
   [[nodiscard]] fs::path calibration_span(const std::string& name) const {
     return root / "calibration" / name / "span.json";
   }
+  [[nodiscard]] fs::path provenance(const std::string& name) const {
+    return root / "calibration" / name / "provenance.json";
+  }
   [[nodiscard]] fs::path climatology_map(const std::string& name) const {
     return root / "calibration" / name / "climatology_map.csv";
   }
@@ -142,6 +146,11 @@ struct Layout {
   [[nodiscard]] fs::path report() const { return root / "report/index.html"; }
 
   [[nodiscard]] fs::path forecasts() const { return root / "forecasts"; }
+
+  /// Says which weather model a name in folders belongs to.
+  [[nodiscard]] fs::path name_claim(const std::string& name) const {
+    return forecasts() / ("source_" + name + ".txt");
+  }
 
   /// A work folder of its own, for the images and scores of hindcasts.
   [[nodiscard]] fs::path hindcasts() const { return root / "hindcasts"; }

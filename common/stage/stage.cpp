@@ -27,6 +27,14 @@ void keep_freed_memory() {
   ::mallopt(M_TRIM_THRESHOLD, -1);
 }
 
+/// A service's address goes whole, since its query may hold a token, and no replay needs it.
+void drop_secrets(Json& settings) {
+  if (settings.is_string()) settings = without_passwords(settings.get<std::string>());
+  if (!settings.is_structured()) return;
+  if (settings.contains("url") && !settings["url"].is_object()) settings.erase("url");
+  for (Json& part : settings) drop_secrets(part);
+}
+
 }  // namespace
 
 const Study& Stage::study() {
@@ -34,10 +42,15 @@ const Study& Stage::study() {
   const bool by_default = arguments_.config.empty() && !alone_;
   Study loaded = load_study(by_default ? "pipeline.yaml" : arguments_.config, arguments_.overrides);
   if (!alone_ && !loaded.observes()) check_levels(loaded, Target());
+  loaded.note = without_passwords(loaded.note);  // it goes into records and products
   return study_.emplace(std::move(loaded));
 }
 
-void Stage::write_in(const fs::path& folder) { workspace_.emplace(folder); }
+void Stage::write_in(const fs::path& folder) {
+  const bool is_ours =
+      !alone_ && (folder == layout().hindcasts() || folder.parent_path() == layout().forecasts());
+  workspace_.emplace(folder, is_ours || arguments_.force);
+}
 
 Workspace& Stage::workspace() { return workspace_ ? *workspace_ : workspace_.emplace(study().workdir); }
 
@@ -219,7 +232,7 @@ void Stage::fail(const std::exception& error) {
     return;
   }
   log_line(Severity::kError, error.what());
-  if (outcome_.error.empty()) outcome_.error = error.what();
+  if (outcome_.error.empty()) outcome_.error = without_passwords(error.what());
   fail(exit_status(error));
 }
 
@@ -233,9 +246,7 @@ std::string Stage::store_study() {
   if (!in_study_folder()) return "";
   Json settings = frozen(study());
   settings.erase("workdir");
-  for (const char* service : {"era5", "himawari", "forecast"}) {
-    if (settings.contains(service)) settings[service].erase("url");  // may hold a password
-  }
+  drop_secrets(settings);
   const std::string text = json_text(settings);
   std::string hash = sha256(text);
   const NamedLock held = workspace().lock("studies");

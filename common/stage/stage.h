@@ -32,7 +32,8 @@ class Stage {
   /// Called first by a program that works in a folder of its own, and needs no pipeline.yaml.
   void stand_alone() { alone_ = true; }
 
-  /// Puts the records in `folder` and not in the study's work folder.
+  /// Puts the records in `folder` and not in the study's work folder. Unless it is a forecast's or the
+  /// hindcasts', it is the user's, and an output that has changed there is replaced only with --force.
   void write_in(const fs::path& folder);
 
   [[nodiscard]] const Program& program() const { return program_; }

@@ -21,7 +21,8 @@ std::string fingerprint_of(const fs::path& path) {
                      status.st_ctim.tv_sec, status.st_ctim.tv_nsec, status.st_ino);
 }
 
-Workspace::Workspace(const fs::path& root) : root_(root), prefix_((root / "").string()) {}
+Workspace::Workspace(const fs::path& root, bool repairs)
+    : root_(root), prefix_((root / "").string()), repairs_(repairs) {}
 
 std::string Workspace::label(const fs::path& path) const {
   return path.native().starts_with(prefix_) ? path.native().substr(prefix_.size()) : path.native();
@@ -79,7 +80,9 @@ Workspace::Hashes Workspace::load_hashes(const std::string& shelf) const {
 
 void Workspace::forget_hashes() {
   shelves_.clear();
-  fs::remove_all(cache_folder());
+  for (const fs::path& file : files_under(cache_folder())) {
+    if (file.extension() == ".tsv" && !load_hashes(file.filename()).empty()) fs::remove(file);
+  }
 }
 
 void Workspace::save_hashes() {

@@ -15,9 +15,12 @@ std::string fingerprint_of(const fs::path& path);
 /// A work folder: its locks, and the hashes of its files and their sources, cached by size, times and inode.
 class Workspace {
  public:
-  explicit Workspace(const fs::path& root);
+  explicit Workspace(const fs::path& root, bool repairs = true);
 
   [[nodiscard]] const fs::path& root() const { return root_; }
+
+  /// Whether an output that has changed is made again. Not in a folder whose files people edit.
+  [[nodiscard]] bool repairs() const { return repairs_; }
 
   /// How records name a file: relative inside the folder, so that it can move, and absolute outside.
   [[nodiscard]] std::string label(const fs::path& path) const;
@@ -34,6 +37,7 @@ class Workspace {
   /// Makes every file be read again.
   void forget_hashes();
 
+  [[nodiscard]] fs::path cache_folder() const { return root_ / "cache/hashes"; }
   [[nodiscard]] fs::path lock_file() const { return root_ / "cache/lock"; }
   [[nodiscard]] NamedLock lock(std::string_view name, NamedLock::Mode mode = NamedLock::Mode::kWait) const {
     return {lock_file(), name, mode};
@@ -52,7 +56,6 @@ class Workspace {
     Hashes learnt;
   };
 
-  [[nodiscard]] fs::path cache_folder() const { return root_ / "cache/hashes"; }
   [[nodiscard]] Hashes load_hashes(const std::string& shelf) const;
 
   /// Under the mutex.
@@ -61,6 +64,7 @@ class Workspace {
 
   fs::path root_;
   std::string prefix_;
+  bool repairs_;
   std::mutex mutex_;
   std::unordered_map<std::string, Shelf> shelves_;
 };

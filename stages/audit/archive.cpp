@@ -41,7 +41,8 @@ std::vector<StageFolder> stage_folders() {
   return folders;
 }
 
-Archive::Archive(const fs::path& root, int threads) : layout_{root} {
+Archive::Archive(const fs::path& root, int threads, SourcePlaces sources)
+    : layout_{root}, sources_(std::move(sources)) {
   if (!fs::exists(layout_.records()))
     throw InputError("{} is not a work folder, or nothing has run in it: it has no records", root);
   for (const StageFolder& stage : kStages) {
@@ -58,7 +59,14 @@ Archive::Archive(const fs::path& root, int threads) : layout_{root} {
     if (!faults[index].empty()) damaged_[records_[index].label] = faults[index];
   }
   std::erase_if(records_, [&](const Record& record) { return damaged_.contains(record.label); });
-  for (const Record& record : records_) {
+  std::map<std::string, std::string> located;
+  for (Record& record : records_) {
+    for (RecordedFile& input : record.inputs) {
+      if (!input.label.starts_with('/')) continue;
+      const auto [known, is_new] = located.try_emplace(input.label);
+      if (is_new) known->second = sources_.locate(input.label);
+      input.label = known->second;
+    }
     for (const RecordedFile& output : record.outputs) makers_[output.label] = {&record, &output};
   }
 }

@@ -7,11 +7,12 @@
 #include "common/arrays/target.h"
 #include "common/core/json.h"
 #include "common/stage/layout.h"
+#include "stages/audit/source_places.h"
 
 namespace dart {
 
 struct RecordedFile {
-  std::string label;  ///< relative inside the work folder, absolute outside
+  std::string label;  ///< relative inside the work folder, and outside it where the study has it now
   std::string sha256;
   bool pruned = false;
 };
@@ -28,9 +29,10 @@ struct Record {
 /// A work folder's records, read without a lock or a cache, so that nothing in it changes.
 class Archive {
  public:
-  Archive(const fs::path& root, int threads);
+  Archive(const fs::path& root, int threads, SourcePlaces sources = {});
 
   [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] const SourcePlaces& sources() const { return sources_; }
   [[nodiscard]] fs::path path_of(const std::string& label) const { return layout_.root / label; }
 
   /// In the order of the stages.
@@ -50,6 +52,7 @@ class Archive {
 
  private:
   Layout layout_;
+  SourcePlaces sources_;
   std::vector<Record> records_;
   std::map<std::string, std::string> damaged_;
   std::map<std::string, std::pair<const Record*, const RecordedFile*>> makers_;

@@ -42,7 +42,11 @@ Findings run_command(Stage& stage, const AuditOptions& options) {
   const int threads = stage.threads();
   if (command == "diff")
     return diff(Archive(resolved(words[1]), threads), Archive(resolved(words[2]), threads), threads);
-  const Archive archive(options.workdir.empty() ? stage.study().workdir : resolved(options.workdir), threads);
+  const bool is_named = !options.workdir.empty();
+  const fs::path root = is_named ? resolved(options.workdir) : stage.study().workdir;
+  const fs::path config = stage.arguments().config.empty() ? "pipeline.yaml" : stage.arguments().config;
+  const Archive archive(root, threads,
+                        is_named ? SourcePlaces::around(root) : SourcePlaces(stage.study(), config));
   if (command == "show") return show(archive, words[1]);
   if (command == "replay") return replay(archive, options.replay, threads, stage.arguments().dry_run);
   return command == "check" ? check(archive, threads) : checksums(archive);

@@ -51,13 +51,11 @@ std::string obstacle(const Archive& archive, const Record& record) {
 
 std::string device_of(const Record& record) { return record.rest.value("/notes/device"_json_pointer, ""); }
 
-/// The command that makes a job again. Jobs with the same command run together.
-std::vector<std::string> command_for(const Archive& archive, const Record& record, int threads) {
+/// The command that makes a job again, given its study. Jobs that share both run together.
+std::vector<std::string> command_for(const Record& record, int threads) {
   const bool trains = record.stage == "train";
   std::vector<std::string> words{bin_folder() / ("dart-" + record.stage),
                                  "--quiet",
-                                 "--config",
-                                 archive.layout().study(record.rest["study"]),
                                  "--threads",
                                  trains ? record.rest["run"]["threads"].dump() : std::to_string(threads),
                                  "--set",
@@ -80,6 +78,7 @@ void link_other_stages(const Archive& archive, const std::string& stage, const f
   for (const StageFolder& other : kStages) {
     if (other.folder != find_stage(stage)->folder) shared.insert(other.folder);
   }
+  if (stage == "calibrate") shared.insert("records/predict");
   if (stage == "report") shared.insert("records/verify");
   for (const fs::path& folder : shared) {
     if (!fs::exists(archive.path_of(folder))) continue;
@@ -166,6 +165,9 @@ void replay_together(const Archive& archive, std::vector<std::string> words, con
   Json jobs;
   for (const Record* record : records) jobs.push_back(record->job);
   write_atomically(folder.path() / "jobs.json", jobs.dump());
+  const Json study = read_json(archive.layout().study(records.front()->rest["study"]));
+  write_atomically(folder.path() / "study.json", json_text(archive.sources().relocated(study)));
+  words.insert(words.end(), {"--config", folder.path() / "study.json"});
   const Mailbox log;
   const int status =
       Child({std::move(words),
@@ -214,7 +216,7 @@ Findings findings_of(const Verdicts& verdicts) {
 
 Findings replay(const Archive& archive, const ReplayChoice& choice, int threads, bool dry_run) {
   Verdicts verdicts;
-  std::map<std::vector<std::string>, Records> groups;
+  std::map<std::pair<std::string, std::vector<std::string>>, Records> groups;
   size_t jobs = 0;
   double seconds = 0;
   for (const Record* record : choose(archive, choice)) {
@@ -222,14 +224,14 @@ Findings replay(const Archive& archive, const ReplayChoice& choice, int threads,
       for (const RecordedFile& output : record->outputs) verdicts[output.label] = {"not replayable", why};
       continue;
     }
-    groups[command_for(archive, *record, threads)].push_back(record);
+    groups[{record->rest["study"].get<std::string>(), command_for(*record, threads)}].push_back(record);
     ++jobs;
     seconds += record->rest["run"]["seconds"].get<double>();
   }
   inform("{} {} jobs, which first took {}", dry_run ? "would replay" : "replaying", jobs,
          format_duration(seconds));
   if (dry_run) return {"", Json::object(), true};
-  for (const auto& [words, records] : groups) replay_together(archive, words, records, verdicts);
+  for (const auto& [group, records] : groups) replay_together(archive, group.second, records, verdicts);
   return findings_of(verdicts);
 }
 

@@ -1,4 +1,6 @@
 #include "common/dataset/forecast_run.h"
+#include "common/dataset/provenance.h"
+#include "common/dataset/stored_model.h"
 #include "stages/predict/predictor.h"
 
 namespace dart {
@@ -32,10 +34,11 @@ void predict_run(Stage& stage, const std::string& wanted_run) {
     if (!fs::exists(run.samples().grids()))
       throw MissingArtifact("{} does not exist yet; run dart-regrid --run first, or dart-run forecast",
                             run.samples().grids());
+    check_weights(stage, name);
     Predictor predictor(stage, name, run.samples(), run.samples().grids());
     predictor.expect_input_members(run.steps.front().time);
     std::vector<Job> jobs;
-    for (const auto& [time, assessed] : run.steps) {
+    for (const auto& [time, assessed] : as_gated_for(stage, run, name).steps) {
       if (assessed) jobs.push_back(predictor.job(name, time, run.prediction(name, time)));
     }
     stage.retire_others(jobs, name);
@@ -56,6 +59,7 @@ void predict_folder(Stage& stage, const fs::path& samples, const fs::path& out) 
   if (times.empty())
     throw InputError("--samples: {} has no STAMP{} files; dart-regrid writes them", samples, kEnding);
   stage.check_only(times);
+  check_weights(stage, names.front());
   stage.write_in(out);
   // A split's folder holds links, and its grids lie beside their files.
   const SampleFolder folder{samples};
