@@ -9,6 +9,8 @@
 // What the variables in users' files and in CDS requests are called, and what values they can take.
 namespace dart {
 
+constexpr double kGravity = 9.80665;  // m/s2, by which a height is a geopotential
+
 struct Quantity {
   std::string_view name;  ///< ECMWF's short name
   bool on_levels;
@@ -30,6 +32,12 @@ struct Term {
   [[nodiscard]] std::string describe() const;  ///< r at 700 hPa
   auto operator<=>(const Term&) const = default;
 };
+
+/// Rain, which ERA5 gives as the depth that fell in the last hour.
+inline bool is_total(const Term& term) { return term.quantity == "tp" || term.quantity == "cp"; }
+
+/// ERA5 has no sst over land, and no cin where no parcel can rise freely.
+inline bool has_natural_gaps(const Term& term) { return term.quantity == "sst" || term.quantity == "cin"; }
 
 /// rh700 is r at 700 hPa. u10 is the 10 m wind.
 Term term_of_predictor(const std::string& name);

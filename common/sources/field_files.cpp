@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cstring>
-#include <fstream>
 
 #include "common/core/error.h"
 #include "common/core/text.h"
@@ -32,15 +31,15 @@ void unpack_member(const Zip& zip, const zip_stat_t& member, const FieldFile& in
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> packed{zip_fopen_index(zip.get(), member.index, 0),
                                                                   zip_fclose};
   if (!packed) throw InputError("cannot unpack {}: {}", into.origin, zip_strerror(zip.get()));
-  std::ofstream out(into.path, std::ios::binary);
+  FileWriter out(into.path);
   std::array<char, 1 << 16> buffer;
   zip_uint64_t total = 0;
   while (const zip_int64_t got = zip_fread(packed.get(), buffer.data(), buffer.size())) {
     total += got;
     if (got < 0 || total > member.size) throw InputError("{} is corrupt; download it again", into.origin);
-    out.write(buffer.data(), got);
+    out.write({buffer.data(), static_cast<size_t>(got)});
   }
-  if (!out.flush()) throw Error("cannot unpack {} into {}; is the disk full?", into.origin, into.path);
+  out.finish();
 }
 
 std::vector<FieldFile> unzip(const fs::path& file, const fs::path& scratch) {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "common/fields/gridded_artifacts.h"
-#include "common/fields/quantities.h"
 #include "common/settings/study.h"
+#include "common/sources/roles.h"
 
 namespace dart {
 
@@ -21,8 +21,10 @@ struct Wanted {
   std::optional<int> member;
   std::optional<Time> run;
   fs::path scratch;
-  std::vector<std::string> clocks;  ///< those that come from the time
-  std::vector<Predictor> statics;   ///< those that never change, each with its map on the coarse grid
+  std::vector<std::string> clocks;     ///< those that come from the time
+  std::vector<Predictor> statics;      ///< those that never change, each with its map on the coarse grid
+  std::chrono::hours longest_mean{1};  ///< that may stand for an instant
+  bool fills_start = false;  ///< a run has no rain yet at its start, so that of its first step serves
 
   /// Takes a predictor off `names`.
   void drop(const std::string& name);
@@ -31,10 +33,15 @@ struct Wanted {
 Wanted wanted_by(const std::vector<std::string>& names, const Box& region, double margin);
 Wanted wanted_by(const Study& study, const Box& region);
 
+/// Observations may be a day's, and then so may the predictors.
+inline std::chrono::hours longest_mean_in(const Study& study) {
+  return std::chrono::hours{study.observes() ? 24 : 1};
+}
+
 /// One term at one time, in its proper units.
 struct Reading {
   Array map;
-  const Field* field;
+  const Candidate* field;
 };
 
 /// The fields that a set of files holds for some times.
@@ -54,8 +61,10 @@ class FieldIndex {
   /// Says why `files` gave no field.
   [[noreturn]] void refuse_empty(std::string_view files) const;
 
+  /// At any time, whether it was asked for or not.
+  [[nodiscard]] const std::set<Term>& terms() const { return anywhere_; }
   [[nodiscard]] std::set<Term> terms_at(Time time) const;
-  [[nodiscard]] const std::vector<Field>& fields(Time time, const Term& term) const;
+  [[nodiscard]] const std::vector<Candidate>& fields(Time time, const Term& term) const;
 
   /// The term on `grid`: final ERA5 before preliminary. Nothing if its maps are absent or empty. With
   /// `strict`, copies that disagree are refused.
@@ -74,13 +83,26 @@ class FieldIndex {
   /// The span of times in the files, for a message.
   [[nodiscard]] std::string describe_times() const;
 
- private:
-  void add_file(const Wanted& wanted, const fs::path& file, const std::set<Time>& times);
+  /// Why a variable of the predictor's name cannot serve, as the end of a message. Empty if there is none.
+  [[nodiscard]] std::string describe_unfit(const Term& predictor) const;
 
-  std::map<Time, std::map<Term, std::vector<Field>>> fields_;
+ private:
+  /// What can be judged only when all files are in.
+  struct Pending {
+    std::map<Term, std::vector<Candidate>> totals;
+    std::map<Term, std::set<Time>> unbounded_means;
+    std::set<Time> starts;  ///< of the runs whose first step is there
+  };
+
+  void add_file(const Wanted& wanted, const fs::path& file, const std::set<Time>& times, Pending& pending);
+  void add_hourly_amounts(const Wanted& wanted, const std::set<Time>& times, Pending& pending);
+  void refuse_long_means(const Wanted& wanted, const Pending& pending) const;
+
+  std::map<Time, std::map<Term, std::vector<Candidate>>> fields_;
   std::map<fs::path, std::set<Term>> held_;  ///< at any time
   std::set<Term> anywhere_;
   std::set<std::string> variables_;
+  std::map<Term, std::string> unfit_;
   std::map<Time, std::string> outside_;
   std::optional<std::pair<Time, Time>> span_;
 };

@@ -1,6 +1,7 @@
 #include "common/sources/predictor_builder.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "common/sources/clock_channels.h"
 #include "common/sources/recipes.h"
@@ -17,6 +18,21 @@ Array cook(const Recipe& recipe, std::vector<Array> ingredients) {
     map.values[node] = recipe.formula(point);
   }
   return map;
+}
+
+/// A height is a valid geopotential, and the reverse, so only the level shows that one is labelled as the
+/// other.
+void refuse_height(const Term& term, const std::vector<float>& values) {
+  constexpr double kScaleHeightM = 7400;
+  if (term.quantity != "z" || term.level_hpa > 850) return;
+  const double usual = kGravity * kScaleHeightM * std::log(1013 / term.level_hpa);
+  const auto odd =
+      std::ranges::find_if(values, [=](float value) { return value < usual / 3 || value > usual * 3; });
+  if (odd == values.end()) return;
+  throw InputError(
+      "{} is {:.0f} m**2 s**-2, where about {:.0f} is usual; give a height the units 'm', and a "
+      "geopotential 'm**2 s**-2'",
+      term.describe(), *odd, usual);
 }
 
 }  // namespace
@@ -36,7 +52,7 @@ std::optional<Term> PredictorBuilder::add(Time time) {
   std::set<Term> at_hand = local_.terms_at(time);
   at_hand.merge(fetched_.terms_at(time));
   std::vector<Array> maps;
-  std::vector<const Field*> used;
+  std::vector<const Candidate*> used;
   for (size_t index = 0; index < wanted_.predictors.size(); ++index) {
     const auto recipe = choose_recipe(wanted_.predictors[index], at_hand);
     if (!recipe) return exact_terms(wanted_.predictors[index]).front();
@@ -50,12 +66,16 @@ std::optional<Term> PredictorBuilder::add(Time time) {
     maps.push_back(cook(*recipe, std::move(ingredients)));
     Predictor& predictor = month_.predictors[index];
     if (predictor.units.empty()) predictor.units = used.back()->source->units;
-    if (!recipe->estimate.empty()) estimates_[predictor.name] = recipe->estimate;
+    if (const std::string& how = recipe->formula ? recipe->estimate : used.back()->remark; !how.empty())
+      estimates_[predictor.name] = how;
   }
   month_.times.push_back(time);
   month_.preliminary.push_back(
       std::ranges::any_of(used, [](const Field* field) { return field->key.preliminary; }));
-  for (const Field* field : used) comments_.insert(field->source->comment);
+  for (const Field* field : used) {
+    comments_.insert(field->source->comment);
+    if (month_.producer.empty()) month_.producer = field->source->producer;
+  }
   for (size_t index = 0; index < maps.size(); ++index) {
     std::vector<float>& values = month_.predictors[index].values.values;
     values.insert(values.end(), maps[index].values.begin(), maps[index].values.end());
@@ -70,6 +90,7 @@ Era5Month PredictorBuilder::finish() {
   for (size_t index = 0; index < month_.predictors.size(); ++index) {
     Predictor& predictor = month_.predictors[index];
     refuse_fraction(wanted_.predictors[index], predictor.values.values);
+    refuse_height(wanted_.predictors[index], predictor.values.values);
     if (estimates_.contains(predictor.name)) predictor.long_name += ", " + estimates_[predictor.name];
   }
   Era5Month month = month_;
@@ -107,8 +128,9 @@ Era5Month predictors_at(const Wanted& wanted, const FieldIndex& index, const Gri
   const FieldIndex none;
   PredictorBuilder builder(wanted, index, none, grid);
   if (const auto lacking = builder.add(time))
-    throw InputError("the source has no {} at {} that covers {}, nor the fields to derive it from",
-                     lacking->describe(), iso(time), wanted.region.describe());
+    throw InputError("the source has no {} at {} that covers {}, nor the fields to derive it from{}",
+                     lacking->describe(), iso(time), wanted.region.describe(),
+                     index.describe_unfit(*lacking));
   return builder.finish();
 }
 

@@ -8,7 +8,6 @@
 namespace dart {
 namespace {
 
-constexpr double kGravity = 9.80665;
 constexpr double kMassRatio = 0.621981;  // of water to dry air
 
 double saturation_pa(double kelvin) {
@@ -16,6 +15,11 @@ double saturation_pa(double kelvin) {
   const double over_ice = 611.21 * std::exp(22.587 * (kelvin - 273.16) / (kelvin + 0.7));
   const double liquid = std::pow(std::clamp((kelvin - 250.16) / 23, 0.0, 1.0), 2);
   return std::lerp(over_ice, over_water, liquid);
+}
+
+float specific_humidity(double kelvin, double percent, double hpa) {
+  const double vapour = percent / 100 * saturation_pa(kelvin);
+  return static_cast<float>(kMassRatio * vapour / (100 * hpa - (1 - kMassRatio) * vapour));
 }
 
 /// `values` holds q, u and v for each level, top first, and then the surface pressure if there is one.
@@ -35,6 +39,10 @@ float integrate_flux(const std::vector<double>& levels_hpa, std::span<const floa
       flux.at(wind - 1) += middle * above_ground * depth_hpa * 100 / kGravity;
     }
   }
+  // The lowest level's flux goes on down to the ground.
+  const auto lowest = values.subspan(3 * (levels_hpa.size() - 1));
+  for (size_t wind = 1; wind <= 2 && ground_hpa > levels_hpa.back(); ++wind)
+    flux.at(wind - 1) += lowest[0] * lowest[wind] * (ground_hpa - levels_hpa.back()) * 100 / kGravity;
   return static_cast<float>(std::hypot(flux[0], flux[1]));
 }
 
@@ -55,17 +63,14 @@ std::optional<Recipe> flux_integral(const std::set<Term>& at_hand, const std::st
   recipe.formula = [levels](std::span<const float> values) { return integrate_flux(levels, values); };
   recipe.estimate = fmt::format("derived from {}, u and v on {} levels from {:g} to {:g} hPa{}",
                                 humidity == "r" ? "r, t" : "q", levels.size(), levels.back(), levels.front(),
-                                has_ground ? ", above the surface pressure" : "");
+                                has_ground ? ", down to the surface pressure" : "");
   if (humidity == "q") return recipe;
 
   for (const double level : levels) recipe.terms.push_back({"t", level});
   recipe.formula = [levels](std::span<const float> values) {
     std::vector<float> moist(values.begin(), values.end() - std::ssize(levels));
-    for (size_t level = 0; level < levels.size(); ++level) {
-      const double vapour = moist[3 * level] / 100.0 * saturation_pa(values[moist.size() + level]);
-      moist[3 * level] =
-          static_cast<float>(kMassRatio * vapour / (100 * levels[level] - (1 - kMassRatio) * vapour));
-    }
+    for (size_t level = 0; level < levels.size(); ++level)
+      moist[3 * level] = specific_humidity(values[moist.size() + level], moist[3 * level], levels[level]);
     return integrate_flux(levels, moist);
   };
   return recipe;
@@ -83,7 +88,8 @@ bool may_use(const Term& predictor, const Term& term) {
     return std::ranges::count(names, term.quantity) > 0;
   };
   if (term == predictor) return true;
-  if (predictor.quantity == "r") return term.level_hpa == predictor.level_hpa && is({"t", "q"});
+  if (predictor.quantity == "r" || predictor.quantity == "q")
+    return term.level_hpa == predictor.level_hpa && is({"t", "q", "r"});
   return predictor.quantity == "ivt" &&
          (term.level_hpa > 0 ? is({"q", "r", "t", "u", "v"}) : is({"viwve", "viwvn", "sp"}));
 }
@@ -102,6 +108,12 @@ std::optional<Recipe> choose_recipe(const Term& predictor, const std::set<Term>&
                   [](std::span<const float> flux) { return std::hypot(flux[0], flux[1]); }, ""};
   }
   const double level = predictor.level_hpa;
+  if (const std::vector<Term> humid{{"t", level}, {"r", level}};
+      predictor.quantity == "q" && has_all(humid)) {
+    return Recipe{humid,
+                  [level](std::span<const float> air) { return specific_humidity(air[0], air[1], level); },
+                  "derived from r and t"};
+  }
   const std::vector<Term> moist{{"t", level}, {"q", level}};
   if (predictor.quantity != "r" || !has_all(moist)) return std::nullopt;
   return Recipe{moist,

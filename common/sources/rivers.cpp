@@ -42,7 +42,9 @@ struct Patch {
 }  // namespace
 
 Wanted wanted_for_rivers(const Box& region) {
-  return wanted_by({"ivt"}, region.widened(kLeastMargin), kMargin - kLeastMargin);
+  Wanted wanted = wanted_by({"ivt"}, region.widened(kLeastMargin), kMargin - kLeastMargin);
+  wanted.longest_mean = std::chrono::days{1};  // a river lasts longer
+  return wanted;
 }
 
 bool has_river(const Array& flux, const Grid& grid, const Box& region, const RiverSettings& settings) {

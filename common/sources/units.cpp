@@ -2,6 +2,8 @@
 
 #include <udunits2.h>
 
+#include <cmath>
+#include <map>
 #include <memory>
 #include <mutex>
 
@@ -29,6 +31,23 @@ bool convert(const std::string& from, const std::string& to, std::span<float> va
   return true;
 }
 
+/// GRIB's tables spell some units in ways of their own.
+std::string spelt_plainly(const std::string& units) {
+  static const std::map<std::string, std::string> kSpellings{{"(0 - 1)", "1"},    {"(0-1)", "1"},
+                                                             {"proportion", "1"}, {"fraction", "1"},
+                                                             {"gpm", "m"},        {"gpdm", "dam"}};
+  const auto found = kSpellings.find(lower(trim(units)));
+  return found == kSpellings.end() ? std::string(trim(units)) : found->second;
+}
+
+bool convert_to(const Term& term, const std::string& from, const std::string& to, std::span<float> values) {
+  // These are sums of differences, so no zero is shifted.
+  if (term.quantity == "kx" || term.quantity == "totalx") return convert(from, to, {});
+  if (convert_units(from, to, values)) return true;
+  if (is_total(term)) return convert_units(from, to + "/h", values);
+  return term.quantity == "z" && convert(fmt::format("{} m s-2 ({})", kGravity, from), to, values);
+}
+
 }  // namespace
 
 bool convert_units(const std::string& from, const std::string& to, std::span<float> values) {
@@ -37,11 +56,16 @@ bool convert_units(const std::string& from, const std::string& to, std::span<flo
          convert(from, as_depth(to), values);
 }
 
+bool is_rate_of_rain(const std::string& units) {
+  return !units.empty() && units != "m" && convert_units(units, "m/h", {});
+}
+
 void settle_units(const Term& term, const FieldSource& source, std::span<float> values) {
   const Quantity* quantity = find_quantity(term.quantity);
   if (quantity == nullptr) return;
-  const std::string units = source.units == "(0 - 1)" ? "1" : std::string(trim(source.units));
-  if (!units.empty() && units != quantity->units && !convert(units, std::string(quantity->units), values)) {
+  const std::string units = spelt_plainly(source.units);
+  if (!units.empty() && units != quantity->units &&
+      !convert_to(term, units, std::string(quantity->units), values)) {
     throw InputError("{}: '{}' is in '{}', which cannot be converted to the '{}' of {}", source.origin,
                      source.variable, excerpt(units), quantity->units, term.describe());
   }
@@ -54,6 +78,8 @@ void settle_units(const Term& term, const FieldSource& source, std::span<float> 
           excerpt(units));
     }
   }
+  if (term.quantity != "cin") return;
+  for (float& value : values) value = std::abs(value);  // NCEP's is negative
 }
 
 }  // namespace dart

@@ -9,7 +9,10 @@ namespace dart {
 /// False if the units measure different things. A mass of water over an area converts to its depth.
 bool convert_units(const std::string& from, const std::string& to, std::span<float> values);
 
-/// Brings a map to the quantity's units, and refuses values that it cannot take.
+/// As against an amount: mm/h, or kg m-2 s-1.
+bool is_rate_of_rain(const std::string& units);
+
+/// Brings a map to the quantity's units and sign, and refuses values that it cannot take.
 void settle_units(const Term& term, const FieldSource& source, std::span<float> values);
 
 }  // namespace dart

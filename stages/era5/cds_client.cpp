@@ -23,11 +23,15 @@ bool mentions(const std::string& text, std::initializer_list<std::string_view> p
       phrases, [folded = lower(text)](std::string_view phrase) { return folded.contains(phrase); });
 }
 
-bool says_no_data(const std::string& text) {
-  return mentions(text, {"returned no data", "nodataerror", "there is no data", "no data is available",
-                         "no data available", "no data for", "no data match", "none of the data",
-                         "available yet", "yet available", "date available", "available date",
+bool says_too_recent(const std::string& text) {
+  return mentions(text, {"available yet", "yet available", "date available", "available date",
                          "newest available", "latest available", "too recent"});
+}
+
+bool says_no_data(const std::string& text) {
+  return says_too_recent(text) ||
+         mentions(text, {"returned no data", "nodataerror", "there is no data", "no data is available",
+                         "no data available", "no data for", "no data match", "none of the data"});
 }
 
 /// A reply is kept for good, so it must be readable first.
@@ -55,14 +59,42 @@ bool is_job_id(std::string_view id) {
 
 }  // namespace
 
+bool is_false_absence(const std::string& words, const CdsRequest& request, Time asked) {
+  constexpr Time kFirstWholeDay = std::chrono::sys_days{std::chrono::year{1940} / 1 / 2};
+  constexpr std::chrono::days kLongestDelay{10};  // it is usually 5
+  const auto day = [&](int number) { return request.month + std::chrono::days{number - 1}; };
+  return !words.empty() && !says_too_recent(words) && day(*request.days.rbegin()) >= kFirstWholeDay &&
+         day(*request.days.begin()) < asked - kLongestDelay;
+}
+
+HttpReply CdsClient::fetch_patiently(const HttpRequest& request) const {
+  for (int round = 1;; ++round) {
+    try {
+      HttpReply reply = fetch(request, network_);
+      has_answered_ = true;
+      has_given_up_ = false;
+      return reply;
+    } catch (const TryLater& error) {
+      // A host that has never answered is more likely a wrong address, or a node that is offline.
+      if (stop_requested() || (dynamic_cast<const Unreachable*>(&error) != nullptr && !has_answered_)) throw;
+      if (has_given_up_ || round >= network_.tries * network_.tries) {
+        has_given_up_ = true;
+        throw;
+      }
+      if (round == 1)
+        inform("the CDS is failing; waiting for it. It is safe to stop: a later run picks the jobs up");
+      pause(backoff_s(network_, network_.tries + 1));
+    }
+  }
+}
+
 CdsClient::Answer CdsClient::call(const std::string& path, std::optional<std::string> json) const {
   // Addresses are built here, and never taken from a reply's links, so that the key goes to this host only.
-  const HttpReply reply = fetch(
+  const HttpReply reply = fetch_patiently(
       {.url = account_.url + "/retrieve/v1/" + path,
        .json = std::move(json),
        .secret_header = "PRIVATE-TOKEN: " + account_.key,
-       .is_sound = [](const std::string& body) { return Json::parse(body, nullptr, false).is_object(); }},
-      network_);
+       .is_sound = [](const std::string& body) { return Json::parse(body, nullptr, false).is_object(); }});
   return {reply.status, Json::parse(reply.body, nullptr, false)};
 }
 
@@ -76,10 +108,24 @@ std::string CdsClient::words_of(const Answer& answer) const {
   return words.empty() ? fmt::format("HTTP {}", answer.status) : excerpt(words, 600);
 }
 
+std::optional<CdsClient::Setback> CdsClient::lack_of_data(const Answer& answer,
+                                                          const CdsRequest& request) const {
+  const std::string all = answer.body.dump();
+  if (answer.status != 400 || !says_no_data(all)) return std::nullopt;
+  if (!is_false_absence(all, request, now())) return Setback{Setback::Kind::kNoData, words_of(answer)};
+  return Setback{Setback::Kind::kFailed,
+                 words_of(answer) + " ERA5 has no gaps, so the fault is the service's"};
+}
+
 void CdsClient::refuse(const Answer& answer, const CdsRequest& request) const {
   if (answer.status == 401) {
     throw AccessError("the CDS refused the key ({}). Copy yours from {}/how-to-api into ~/.cdsapirc",
                       words_of(answer), kCdsSite);
+  }
+  if (answer.status == 403 && mentions(words_of(answer), {"policies", "terms of use"})) {
+    throw AccessError(
+        "the CDS says: {}\n  Log in at {}, accept its terms of use and its privacy statement, and run again",
+        words_of(answer), kCdsSite);
   }
   if (mentions(text_at(answer.body, "title"), {"licence", "license"})) {
     throw AccessError(
@@ -104,16 +150,16 @@ std::variant<std::string, CdsClient::Setback> CdsClient::submit(const CdsRequest
   }
   if (mentions(text_at(answer.body, "title"), {"cost limit"}))
     return Setback{Setback::Kind::kTooCostly, words_of(answer)};
-  if (answer.status == 400 && says_no_data(answer.body.dump()))
-    return Setback{Setback::Kind::kNoData, words_of(answer)};
+  if (auto lack = lack_of_data(answer, request)) return std::move(*lack);
   refuse(answer, request);
 }
 
 std::optional<CdsClient::Setback> CdsClient::await(const std::string& job, const CdsRequest& request) const {
   for (double wait_s = network_.first_wait_s;; wait_s = std::min(1.5 * wait_s, kLongestPollS)) {
     const Answer answer = call("jobs/" + job);
-    // A remembered job may have expired, or be another account's.
-    if (answer.status == 403 || answer.status == 404) return Setback{Setback::Kind::kLost, words_of(answer)};
+    // A remembered job may have expired, or be another account's. A proxy's refusal is no JSON.
+    if ((answer.status == 403 && answer.body.is_object()) || answer.status == 404)
+      return Setback{Setback::Kind::kLost, words_of(answer)};
     if (answer.status != 200) refuse(answer, request);
     const std::string status = text_at(answer.body, "status");
     if (status == "successful" || status == "failed" || status == "rejected") return std::nullopt;
@@ -141,7 +187,7 @@ std::variant<CdsReply, CdsClient::Setback> CdsClient::collect(const std::string&
     const std::string all = answer.body.dump();
     if (mentions(all, {"cost limit", "too large"})) return Setback{kTooCostly, words_of(answer)};
     if (mentions(text_at(answer.body, "title"), {"rejected"})) return Setback{kQueueFull, words_of(answer)};
-    return Setback{says_no_data(all) ? kNoData : kFailed, words_of(answer)};
+    return lack_of_data(answer, request).value_or(Setback{kFailed, words_of(answer)});
   }
   if (answer.status == 404) return Setback{kLost, words_of(answer)};
   if (answer.status != 200) refuse(answer, request);
@@ -152,10 +198,10 @@ std::variant<CdsReply, CdsClient::Setback> CdsClient::collect(const std::string&
     return Setback{kLost, "the results name no file"};
   }
   const std::string url = resolve_url(account_.url + "/retrieve/v1/" + path, text_at(asset, "href"));
-  HttpReply file = fetch({.url = url,
-                          .size = asset["file:size"].get<size_t>(),
-                          .is_sound = [](const std::string& body) { return !format_of(body).empty(); }},
-                         network_);
+  HttpReply file = fetch_patiently(
+      {.url = url, .size = asset["file:size"].get<size_t>(), .is_sound = [](const std::string& body) {
+         return !format_of(body).empty();
+       }});
   if (!file.ok()) return Setback{kLost, fmt::format("{} answered HTTP {}", public_url(url), file.status)};
   if (!is_readable(file.body, request)) return Setback{kFailed, "the reply is corrupt"};
   return CdsReply{std::move(file.body), public_url(url), file.etag, ""};
@@ -192,7 +238,10 @@ std::vector<CdsReply> CdsClient::retrieve(const CdsRequest& request, const fs::p
       return {std::move(*reply)};
     }
     const auto& [kind, text] = std::get<Setback>(result);
-    if (kind == kNoData) return {{.no_data = text}};
+    if (kind == kNoData) {
+      warn("{} of {} is left out, until --refresh: {}", month_of(request.month), request.dataset(), text);
+      return {{.no_data = text}};
+    }
     if (kind == kTooCostly) return retrieve_halves(request, memory);
     // A queue that our own jobs fill, or that is moving, is no fault: wait for a turn.
     const size_t before = std::exchange(delivered, delivered_.load());

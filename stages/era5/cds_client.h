@@ -20,6 +20,9 @@ struct CdsReply {
   std::string no_data;  ///< the service's words, if it has none of the selection
 };
 
+/// ERA5 has no gaps. So whether these words of the CDS, that it has no data, are a fault of its own.
+bool is_false_absence(const std::string& words, const CdsRequest& request, Time asked);
+
 /// A client of the Climate Data Store's retrieve API. Safe from any thread.
 class CdsClient {
  public:
@@ -44,8 +47,11 @@ class CdsClient {
     Json body;
   };
 
+  /// Sits out an outage, which may last hours.
+  [[nodiscard]] HttpReply fetch_patiently(const HttpRequest& request) const;
   [[nodiscard]] Answer call(const std::string& path, std::optional<std::string> json = {}) const;
   [[nodiscard]] std::string words_of(const Answer& answer) const;
+  [[nodiscard]] std::optional<Setback> lack_of_data(const Answer& answer, const CdsRequest& request) const;
   [[noreturn]] void refuse(const Answer& answer, const CdsRequest& request) const;
   [[nodiscard]] std::variant<std::string, Setback> submit(const CdsRequest& request) const;
   [[nodiscard]] std::optional<Setback> await(const std::string& job, const CdsRequest& request) const;
@@ -59,6 +65,8 @@ class CdsClient {
 
   CdsAccount account_;
   NetworkSettings network_;
+  mutable std::atomic<bool> has_answered_{false};
+  mutable std::atomic<bool> has_given_up_{false};
   std::atomic<size_t> delivered_{0};
   std::atomic<int> running_{0};
   std::mutex mutex_;

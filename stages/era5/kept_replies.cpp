@@ -51,7 +51,10 @@ void KeptReplies::load() {
     if (record.is_null() || !ledger.damaged_output(record).empty()) continue;
     taken_names_.insert(name);
     Answered answered{record["settings"], {}, record.value("/notes/no_data"_json_pointer, "")};
-    if (!cds_grid(answered.request.area).covers(area_)) continue;
+    const auto asked = try_parse_time(record.value("/run/finished"_json_pointer, ""));
+    if (!cds_grid(answered.request.area).covers(area_) ||
+        (asked && is_false_absence(answered.no_data, answered.request, asked->time)))
+      continue;
     for (const Json& output : record["outputs"])
       answered.files.push_back(stage_.layout().root / output["path"].get<std::string>());
     answered_[answered.request.month].push_back(std::move(answered));

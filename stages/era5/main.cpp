@@ -1,11 +1,17 @@
 #include <algorithm>
 
 #include "common/fields/resampling.h"
+#include "common/sources/static_names.h"
+#include "common/stage/ownership.h"
 #include "stages/era5/month.h"
 #include "stages/era5/static_fields.h"
 
 namespace dart {
 namespace {
+
+/// Raise it when files would be read otherwise. Unlike the stage's version, it leaves verbatim months
+/// current.
+constexpr int kConventions = 2;
 
 std::vector<MonthPlan> plan_months(const std::vector<Time>& events, const Wanted& wanted,
                                    const FieldIndex& local, bool uses_cds) {
@@ -98,7 +104,8 @@ void make_months(Stage& stage, bool refresh) {
   stage.check_only(events);
   const RegionSettings area = read_region(stage);
   Wanted wanted = wanted_by(stage.study(), area.box);
-  const auto files = era5.uses("files") ? find_files(era5.path, "era5.path") : std::vector<fs::path>{};
+  const auto files = era5.uses("files") ? find_sources(stage.study().workdir, era5.path, "era5.path")
+                                        : std::vector<fs::path>{};
   const std::vector<std::string> static_names = take_static_names(files, wanted);
   FieldIndex local(wanted, files, {events.begin(), events.end()});
   if (era5.uses("cds")) local.drop_empty_maps();
@@ -138,6 +145,7 @@ void make_months(Stage& stage, bool refresh) {
          {"variables", era5.variables},
          {"member", era5.member},
          {"run", era5.run}});
+    if (!plan.is_verbatim) job.settings["conventions"] = kConventions;
     for (const Time time : plan.times) job.settings["times"].push_back(iso(time));
     jobs.push_back(std::move(job));
   }

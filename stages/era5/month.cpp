@@ -20,6 +20,13 @@ FieldIndex index_replies(const MonthPlan& plan, const Wanted& wanted, const Kept
 
 bool on_the_hour(Time time) { return civil(time).minute == 0; }
 
+bool is_verbatim(const Field& field, const Term& term) {
+  const Quantity* quantity = find_quantity(term.quantity);
+  return quantity != nullptr && field.source->variable == quantity->name &&
+         field.source->units == quantity->units && field.source->group.empty() && !field.key.run &&
+         !field.key.period && !is_total(term);
+}
+
 }  // namespace
 
 Needs MonthPlan::reply_uses() const {
@@ -41,11 +48,14 @@ MonthPlan plan_month(std::vector<Time> times, const Wanted& wanted, const FieldI
       if (recipe && !recipe->estimate.empty() && !can_fetch)
         local.refuse_thinner_estimate(time, wanted.names[index], predictor);
       servable &= recipe.has_value();
+      plan.is_verbatim &= predictor.quantity != "cin" && (!recipe || recipe->estimate.empty());
       // ERA5's own field is better than an estimate.
       const bool fetches = can_fetch && (!recipe || !recipe->estimate.empty());
       for (const Term& term : recipe ? recipe->terms : exact_terms(predictor)) {
-        for (const Field& field : local.fields(time, term)) {
+        for (const Candidate& field : local.fields(time, term)) {
           plan.files.insert(field.source->file);
+          if (!field.earlier_file.empty()) plan.files.insert(field.earlier_file);
+          plan.is_verbatim &= is_verbatim(field, term);
           plan.cuts.insert(field.source->cut);
           if (can_fetch && field.key.preliminary && term.quantity != "ivt")
             plan.preliminary[time].insert(term);

@@ -16,6 +16,7 @@ struct MonthPlan {
   Needs from_cds;                             ///< what the files lack
   Needs preliminary;                          ///< what they hold only as ERA5T
   size_t servable = 0;                        ///< times that the files alone can serve
+  bool is_verbatim = true;  ///< all fields are as the CDS sends them, with nothing to convert or estimate
 
   /// What kept replies may supply.
   [[nodiscard]] Needs reply_uses() const;

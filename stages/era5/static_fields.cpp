@@ -6,25 +6,22 @@
 #include "common/fields/resampling.h"
 #include "common/fields/valid_values.h"
 #include "common/sources/field_files.h"
+#include "common/sources/static_names.h"
 #include "common/sources/units.h"
 
 namespace dart {
 namespace {
 
-constexpr double kGravity = 9.80665;
-
-/// GDAL calls its variable Band1, so the file's name must tell.
-std::string name_of(const FieldSource& source) {
-  return source.variable == "Band1" ? source.file.stem().string() : source.variable;
-}
-
 bool holds(const FieldSource& source, const std::string& name) {
-  const FieldSource named{.variable = name_of(source), .standard_name = source.standard_name};
+  const FieldSource named{.variable = static_name_of(source), .standard_name = source.standard_name};
   if (lower(named.variable) == name) return true;
   if (!is_invariant(name)) return false;
   const std::string wanted = term_of_predictor(name).quantity;
   const std::string held = quantity_of(named);
-  return held == wanted || (wanted == "orography" && (held == "z" || held == "hgt"));
+  // ECMWF files the orography under the first model level too.
+  const bool on_ground =
+      source.level_type.empty() || source.level_type == "surface" || source.level_type == "hybrid";
+  return held == wanted || (wanted == "orography" && on_ground && (held == "z" || held == "hgt"));
 }
 
 Array read_map(const Field& field, const std::string& name) {
@@ -38,8 +35,7 @@ Array read_map(const Field& field, const std::string& name) {
     for (float& value : map.values) value = static_cast<float>(value / kGravity);
     source.units = "m";
   }
-  if (source.units == "gpm" || (term.quantity == "lsm" && source.units != "%" && source.units != "percent"))
-    source.units.clear();
+  if (term.quantity == "lsm" && source.units != "%" && source.units != "percent") source.units.clear();
   settle_units(term, source, map.values);
   return map;
 }
@@ -51,32 +47,6 @@ bool differ(const Array& first, const Array& second) {
 }
 
 }  // namespace
-
-bool is_invariant(const std::string& name) {
-  const std::string quantity = term_of_predictor(name).quantity;
-  return quantity == "orography" || quantity == "lsm";
-}
-
-std::vector<std::string> find_static_names(const std::vector<fs::path>& files,
-                                           const std::vector<std::string>& names) {
-  std::vector<std::string> found;
-  std::set<std::string> unknown;  // the other weather fields of the table all change
-  for (const std::string& name : names) {
-    if (is_invariant(name)) found.push_back(name);
-    if (find_quantity(term_of_predictor(name).quantity) == nullptr) unknown.insert(name);
-  }
-  const FieldFilter filter{
-      {},
-      [&](const FieldSource& source) { return unknown.contains(lower(name_of(source))); },
-      [&](const FieldSource& source, const FieldKey& key) {
-        if (unknown.erase(lower(name_of(source))) > 0 && !key.time) found.push_back(lower(name_of(source)));
-        return false;
-      }};
-  for (const fs::path& file : files) {
-    if (!unknown.empty()) scan_fields(file, filter, fs::temp_directory_path());
-  }
-  return found;
-}
 
 void StaticMaps::add(const std::vector<fs::path>& files, const std::vector<std::string>& names,
                      const Box& box) {

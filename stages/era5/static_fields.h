@@ -34,11 +34,4 @@ class StaticMaps {
   std::set<fs::path> files_;
 };
 
-/// Orography and the land mask, under any of their names.
-bool is_invariant(const std::string& name);
-
-/// Those two, and the predictors that the files hold without a time.
-std::vector<std::string> find_static_names(const std::vector<fs::path>& files,
-                                           const std::vector<std::string>& names);
-
 }  // namespace dart

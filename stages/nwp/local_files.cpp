@@ -2,17 +2,11 @@
 
 #include "common/core/log.h"
 #include "common/stage/layout.h"
+#include "common/stage/ownership.h"
 #include "stages/nwp/source.h"
 
 namespace dart {
 namespace {
-
-std::vector<fs::path> files_of(const Study& study) {
-  if (study.forecast.source == "files") return find_files(study.forecast.path, "forecast.path");
-  if (!study.era5.uses("cds")) return find_files(study.era5.path, "era5.path");
-  return find_files({Layout{study.workdir}.era5(Time{}).parent_path() / "*.nc"},
-                    "forecast.source: era5 reads the study's fields, and");
-}
 
 /// Of files with several members or runs, the study's fields are those that it chose.
 Wanted as_chosen(Wanted wanted, const Study& study) {
@@ -27,7 +21,7 @@ Wanted as_chosen(Wanted wanted, const Study& study) {
 class LocalFiles : public Source {
  public:
   LocalFiles(const Study& study, const Order& order) : most_members_(study.forecast.members) {
-    const std::vector<fs::path> files = files_of(study);
+    const std::vector<fs::path> files = forecast_files(study);
     near_ = FieldIndex(as_chosen(order.near, study), files);
     if (order.wide) wide_ = FieldIndex(as_chosen(*order.wide, study), files);
     const std::vector<FieldKey> keys = near_.keys();
@@ -64,13 +58,37 @@ class LocalFiles : public Source {
   [[nodiscard]] Time start() const override { return start_; }
   [[nodiscard]] std::vector<Time> times() const override { return {times_.begin(), times_.end()}; }
 
+  [[nodiscard]] std::string producer() const override {
+    std::set<std::string> producers;
+    for (const Time time : times_) {
+      const FieldIndex step = near_.only(time, run(), {});
+      for (const Term& term : step.terms_at(time)) {
+        for (const Field& field : step.fields(time, term)) producers.insert(field.source->producer);
+      }
+    }
+    producers.erase("");
+    // GFS names one process for its analysis and another for its forecast, so only centres are compared.
+    const auto centre = [](const std::string& producer) {
+      return producer.substr(0, producer.find(", process "));
+    };
+    if (producers.empty()) return "";
+    if (is_forecast_ && centre(*producers.begin()) != centre(*producers.rbegin())) {
+      throw InputError(
+          "the run of {} in forecast.path has fields from both {} and {}; keep weather models apart",
+          iso(start_), *producers.begin(), *producers.rbegin());
+    }
+    return *producers.rbegin();
+  }
+
   [[nodiscard]] std::vector<fs::path> files(Time time) const override {
     std::set<fs::path> holders;
     for (const FieldIndex& index : {near_.only(time, run(), {}), wide_.only(time, run(), {})}) {
       for (const Term& term : index.terms_at(time)) {
-        for (const Field& field : index.fields(time, term)) holders.insert(field.source->file);
+        for (const Candidate& field : index.fields(time, term))
+          holders.insert({field.source->file, field.earlier_file});
       }
     }
+    holders.erase(fs::path());
     return {holders.begin(), holders.end()};
   }
 
@@ -98,6 +116,14 @@ class LocalFiles : public Source {
 };
 
 }  // namespace
+
+std::vector<fs::path> forecast_files(const Study& study) {
+  if (study.forecast.source == "files")
+    return find_sources(study.workdir, study.forecast.path, "forecast.path");
+  if (!study.era5.uses("cds")) return find_sources(study.workdir, study.era5.path, "era5.path");
+  return find_files({Layout{study.workdir}.era5(Time{}).parent_path() / "*.nc"},
+                    "forecast.source: era5 reads the study's fields, and");
+}
 
 std::unique_ptr<Source> open_files(const Study& study, const Order& order) {
   return std::make_unique<LocalFiles>(study, order);

@@ -12,6 +12,7 @@ constexpr Time moment(int year, unsigned month, unsigned day, int hour) {
 
 constexpr Time kQuarterDegree = moment(2024, 2, 1, 0);
 constexpr Time kModelFolders = moment(2024, 2, 28, 6);
+constexpr Time kCycle49r1 = moment(2024, 11, 12, 6);
 constexpr Time kAifsOnTrial = moment(2025, 2, 9, 12);
 constexpr Time kAifsInService = moment(2025, 2, 25, 6);
 constexpr Time kCycle50r1 = moment(2026, 5, 12, 6);
@@ -42,19 +43,49 @@ std::vector<std::string> step_files(const std::string& source, Time start, int l
   return {file(source == "ifs" && hour % 12 != 0 && start < kCycle50r1 ? "scda" : "oper", "fc")};
 }
 
+int last_lead_hours(const std::string& source, Time start) {
+  if (source.starts_with("aifs")) return 360;
+  const bool was_shorter = source == "ifs" && start < kCycle49r1;
+  if (civil(start).hour % 12 != 0) return was_shorter ? 90 : 144;
+  return was_shorter ? 240 : 360;
+}
+
+std::set<Term> published_terms(const std::string& source) {
+  const bool is_ifs = source.starts_with("ifs");
+  std::set<Term> terms;
+  const auto add = [&](std::string_view parameters, double level_hpa) {
+    for (const std::string_view parameter : split(parameters, " ")) {
+      for (const Role& role : roles_of({.variable = std::string(parameter)}, level_hpa))
+        terms.insert(role.term);
+    }
+  };
+  for (const double level : {10, 50, 100, 150, 200, 250, 300, 400, 500, 600, 700, 850, 925, 1000})
+    add(is_ifs ? "t r w q u v gh d vo" : "t w q u v z", level);
+  add("10u 10v 100u 100v 2t 2d skt sp msl tcw tcc hcc mcc lcc tp cp sf ssrd strd", 0);
+  add(is_ifs ? "tcwv mucape tprate ptype ro sd asn ssr str ttr ewss nsss sithick zos" : "rowe", 0);
+  return terms;
+}
+
 bool add_index(std::string_view text, const std::string& file, Messages& messages) {
   try {
     for (const std::string_view line : split(trim(text), "\n")) {
       const Json entry = Json::parse(line);
       const std::string level_type = entry.at("levtype");
-      const Message message{file, entry.at("_offset"), entry.at("_length")};
+      Message message{file, entry.at("_offset"), entry.at("_length")};
       if (message.length == 0 || message.length > kLongestMessage) return false;
-      if (level_type != "pl" && level_type != "sfc") continue;
-      const Term term{
-          quantity_of({.variable = entry.at("param")}),
-          level_type == "pl" ? parse_number(entry.at("levelist").get<std::string>()).value_or(-1) : 0};
-      messages[static_cast<int>(std::clamp(parse_number(entry.value("number", "0")).value_or(0), 0.0, 1e4))]
-              [term] = message;
+      if (level_type != "pl" && level_type != "sfc" && level_type != "hl") continue;
+      FieldSource variable{.variable = entry.at("param")};
+      const double level = parse_number(entry.value("levelist", "0")).value_or(-1);
+      // From cycle 50r2, 100u is u at a height of 100 m.
+      if (level_type != "pl" && level > 0)
+        std::tie(variable.level_type, variable.level) = std::pair("heightAboveGround", level);
+      auto& of_member = messages[static_cast<int>(
+          std::clamp(parse_number(entry.value("number", "0")).value_or(0), 0.0, 1e4))];
+      for (const Role& role : roles_of(variable, level_type == "pl" ? level : 0)) {
+        message.rank = role.rank;
+        Message& known = of_member.try_emplace(role.term, message).first->second;
+        if (role.rank <= known.rank) known = message;
+      }
     }
   } catch (const Json::exception&) {
     return false;

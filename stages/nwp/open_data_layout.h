@@ -13,10 +13,17 @@ namespace dart {
 /// own.
 std::vector<std::string> step_files(const std::string& source, Time start, int lead_hours);
 
+/// The lead of the run's last step, in hours.
+int last_lead_hours(const std::string& source, Time start);
+
+/// What today's runs hold. A run's own index has the last word.
+std::set<Term> published_terms(const std::string& source);
+
 struct Message {
   std::string file;
   size_t offset = 0;
   size_t length = 0;
+  int rank = 0;  ///< of its role
 };
 
 /// By member, with the control or single run as 0.

@@ -25,6 +25,9 @@ class Source {
   /// Whether the fields name no run.
   [[nodiscard]] virtual bool has_analyses() const { return false; }
 
+  /// The centre and model that the fields name; empty for a service, and where they name none.
+  [[nodiscard]] virtual std::string producer() const { return ""; }
+
   /// The files that a step's fields are read from; none for a service.
   [[nodiscard]] virtual std::vector<fs::path> files(Time time) const = 0;
 
@@ -38,6 +41,9 @@ struct Order {
   Wanted near;
   std::optional<Wanted> wide;
 };
+
+/// The files of `forecast.source: files` or `era5`.
+std::vector<fs::path> forecast_files(const Study& study);
 
 std::unique_ptr<Source> open_files(const Study& study, const Order& order);
 std::unique_ptr<Source> open_ecmwf(const Study& study, const Order& order);

@@ -33,18 +33,30 @@ def field(name, level, lead, member, latitudes, longitudes):
         "u": 1 + 20.0 * stream,
         "v": 0.1 * lift,
         "sp": 101000 + 10 * lift,
+        "gh": 5850 + 10 * lift,
+        "mucape": 900 + 100 * lift,
+        "tp": 1e-4 * lead**2 + 0 * lift,
     }[name]
 
 
 @cache
 def packed(name, level, lead, member, step):
-    """Global, from 180 degrees, and packed with CCSDS."""
+    """Global, from 180 degrees, and packed with CCSDS. A level below 0 is a height in metres."""
     latitudes, longitudes = np.arange(90, -90.01, -step), np.arange(-180, 180, step)
-    message = eccodes.codes_grib_new_from_samples("regular_ll_pl_grib2" if level else "regular_ll_sfc_grib2")
-    keys = {"productDefinitionTemplateNumber": 1, "number": member} if member else {}
-    keys |= {"shortName": name, "step": lead, "Ni": len(longitudes), "Nj": len(latitudes)} | (
-        {"level": level} if level else {}
+    message = eccodes.codes_grib_new_from_samples(
+        "regular_ll_pl_grib2" if level > 0 else "regular_ll_sfc_grib2"
     )
+    keys = {"productDefinitionTemplateNumber": 1, "number": member} if member else {}
+    if name == "tp":
+        keys |= {
+            "productDefinitionTemplateNumber": 11 if member else 8,
+            "paramId": 228,
+            "stepRange": f"0-{lead}",
+        }
+    else:
+        keys |= {"shortName": name, "step": lead}
+    keys |= {"typeOfLevel": "heightAboveGround"} if level < 0 else {}
+    keys |= {"Ni": len(longitudes), "Nj": len(latitudes)} | ({"level": abs(level)} if level else {})
     corners = {
         "latitudeOfFirstGridPoint": 90,
         "latitudeOfLastGridPoint": -90,
@@ -62,28 +74,26 @@ def packed(name, level, lead, member, step):
 
 
 @cache
-def step_file(day, hour, model, lead, kind, step=0.5):
+def step_file(day, hour, model, lead, kind, fields=(), step=0.5):
     """The GRIB file and its index."""
     grib, lines = b"", []
-    fields = [(name, level) for name in ("wvutq" if "aifs" in model else "wvutqr") for level in LEVELS] + [
-        ("sp", 0)
-    ]
+    usual = [(name, level) for name in ("wvutq" if "aifs" in model else "wvutqr") for level in LEVELS]
     for member in MEMBERS[kind]:
-        for name, level in fields:
+        for name, level in fields or [*usual, ("sp", 0)]:
             handle = packed(name, level, lead, member, step)
             eccodes.codes_set(handle, "dataDate", int(day))
             eccodes.codes_set(handle, "dataTime", 100 * int(hour))
             message = eccodes.codes_get_message(handle)
             entry = {
                 "step": str(lead),
-                "levtype": "pl" if level else "sfc",
+                "levtype": "pl" if level > 0 else "hl" if level else "sfc",
                 "param": name,
                 "_offset": len(grib),
                 "_length": len(message),
             }
             lines.append(
                 entry
-                | ({"levelist": str(level)} if level else {})
+                | ({"levelist": str(abs(level))} if level else {})
                 | ({"number": str(member)} if member else {})
             )
             grib += message
@@ -95,9 +105,10 @@ class Mirror(ThreadingHTTPServer):
 
     making = threading.Lock()
 
-    def __init__(self, newest=datetime.max, fault=lambda number: None, lacking=None, index=None):
+    def __init__(self, newest=datetime.max, fault=lambda number: None, lacking=None, index=None, fields=()):
         super().__init__(("127.0.0.1", 0), Handler)
         self.newest, self.fault, self.lacking, self.index, self.requests = newest, fault, lacking, index, []
+        self.fields = tuple(fields)
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -126,13 +137,15 @@ class Handler(BaseHTTPRequestHandler):
         fault = mirror.fault(len(mirror.requests))
         if fault == "busy":
             return self.reply(503)
+        if isinstance(fault, int):
+            return self.reply(fault)
         if mirror.index:
             return self.reply(200, mirror.index)
         day, hour, model, _, lead, kind, ending = PATH.fullmatch(self.path).groups()
         if (datetime.strptime(day + hour, "%Y%m%d%H"), int(lead)) > (mirror.newest, 0):
             return self.reply(404)
         with mirror.making:
-            grib, lines = step_file(day, hour, model, int(lead), kind)
+            grib, lines = step_file(day, hour, model, int(lead), kind, mirror.fields)
         if ending == "index":
             text = "".join(
                 json.dumps(line) + "\n" for line in lines if (line["param"], line["step"]) != mirror.lacking

@@ -141,7 +141,7 @@ TEST_CASE_METHOD(
     "Times that are trimmed, too recent or preliminary are listed, and asked for again only on --refresh") {
   ask_for(kTwoMonths);
   const Time first = parse_time(kTwoMonths[0]);
-  cds.set({.newest = first, .preliminary_from = first, .fails_without_data = GENERATE(false, true)});
+  cds.set({.newest = first, .preliminary_from = first});
   must({"dart-era5"});
   CHECK(read_era5_outline(*this / "work/era5/2020-01.nc").preliminary == std::vector{true});
   CHECK(csv("work/era5/2020-01.absent.csv").at(0).at("timestamp") == "2020-01-31T18:00:00");
@@ -153,6 +153,37 @@ TEST_CASE_METHOD(
   must({"dart-era5", "--refresh"});
   CHECK(cds.submissions() == 8);
   CHECK(artifacts() == clean_artifacts());
+}
+
+TEST_CASE_METHOD(WithCds,
+                 "A job with no data is final for a time that is too recent, and a fault for an old one") {
+  ask_for({kTwoMonths[0]});
+  cds.set({.newest = parse_time("2019-01-01"), .fails_without_data = true});
+  CHECK(run({"dart-era5"}) == Refusal{{"MARS returned no data", "run again later"}, 75});
+  CHECK_FALSE(has("work/era5"));
+  cds.set({});
+  must({"dart-era5"});
+  CHECK(has("work/era5/2020-01.nc"));
+
+  const Time today = std::chrono::floor<std::chrono::days>(now());
+  ask_for({iso(today)});
+  cds.set({.newest = today - std::chrono::days{5}, .fails_without_data = true});
+  CHECK(must({"dart-era5"}).says("is left out"));
+  CHECK(csv("work/era5/" + month_of(today) + ".absent.csv").size() == 1);
+}
+
+TEST_CASE_METHOD(WithCds, "An outage longer than the tries of one request is sat out") {
+  ask_for({kTwoMonths[0]});
+  cds.set({.failed_polls = 20});
+  must({"dart-era5", "--set", "network.tries=3", "--set", "era5.parallel_requests=1"});
+  CHECK(cds.submissions() == 2);
+  CHECK(has("work/era5/2020-01.nc"));
+}
+
+TEST_CASE_METHOD(WithCds, "Terms that are not accepted are named") {
+  ask_for(kTwoMonths);
+  cds.set({.terms_accepted = false});
+  CHECK(run({"dart-era5"}) == Refusal{{"accept its terms of use"}});
 }
 
 TEST_CASE_METHOD(WithCds, "A restart picks up queued jobs and does not queue them again") {

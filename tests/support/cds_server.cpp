@@ -105,6 +105,7 @@ Response CdsServer::answer(const Request& request) {
   }
   if (!jobs_.contains(name)) return problem(404, "job not found");
   if (parts.size() > 6) return results(name);
+  if (rules_.failed_polls-- > 0) return {502, "<html>Bad Gateway</html>"};
   if (!rules_.holds_jobs) ++jobs_[name].polls;
   return {200, document(name).dump()};
 }
@@ -121,6 +122,8 @@ Response CdsServer::submit(const std::string& dataset, const Json& inputs) {
       rules_.most_fields) {
     return problem(403, "cost limits exceeded", "Your request is too large, please reduce your selection.");
   }
+  if (!rules_.terms_accepted)
+    return problem(403, "permission denied", "user didn't accept all required site policies");
   if (!rules_.licence_accepted) {
     return problem(
         403, "required licences not accepted",

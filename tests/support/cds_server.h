@@ -15,6 +15,8 @@ class CdsServer {
  public:
   struct Rules {
     bool licence_accepted = true;
+    bool terms_accepted = true;
+    int failed_polls = 0;  ///< in a row, with 502
     size_t most_fields = 60000;
     int most_queued = 100;
     bool holds_jobs = false;  ///< they stay queued
