@@ -93,11 +93,23 @@ Array read_cut(const Cut& cut, bool transposed,
            (columns[end] == columns[end - 1] + 1 || columns[end] + 1 == columns[end - 1]))
       ++end;
     const size_t left = std::min(columns[first], columns[end - 1]);
-    const std::vector<float> block = read_block(top, left, height, end - first);
+    std::vector<float> block = read_block(top, left, height, end - first);
+    const bool runs_east = !transposed && left == columns[first];
+    if (runs_east && end - first == columns.size() && height == cut.rows.size() &&
+        std::ranges::is_sorted(cut.rows)) {
+      map.shape = cut.grid.shape();
+      map.values = std::move(block);
+      break;
+    }
     if (first == 0) map = Array(cut.grid.shape());  // once the reader has checked the size
     const size_t row_step = transposed ? 1 : end - first;
     const size_t column_step = transposed ? height : 1;
     for (size_t row = 0; row < cut.rows.size(); ++row) {
+      if (runs_east) {
+        std::copy_n(&block[(cut.rows[row] - top) * row_step], end - first,
+                    &map.values[row * columns.size() + first]);
+        continue;
+      }
       for (size_t column = first; column < end; ++column) {
         map.values[row * columns.size() + column] =
             block[(cut.rows[row] - top) * row_step + (columns[column] - left) * column_step];
