@@ -86,7 +86,9 @@ endif()
 
 if(DART_TORCH)
   dart_library(kernels common/kernels ext::torch)
-  dart_library(network common/network dart::dataset dart::kernels)
+  dart_library(cuda common/cuda dart::core dart::kernels ${CMAKE_DL_LIBS})
+  dart_embed(dart_cuda common/cuda/kernels.cu)
+  dart_library(network common/network dart::cuda dart::dataset)
   dart_library(forecast common/forecast dart::classical dart::network)
 
   dart_stage(train dart::network dart::scores)

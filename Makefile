@@ -22,6 +22,7 @@ endif
 TOOLS := $(ENVS)/$(if $(filter 1,$(CUDA)),cuda,build)
 IN_ENV := CONDA_PREFIX="$(TOOLS)" PATH="$(TOOLS)/bin:$$PATH" CCACHE_BASEDIR="$(CURDIR)"
 FOR_DRIVER := CONDA_OVERRIDE_CUDA=$${CONDA_OVERRIDE_CUDA:-$$(scripts/cuda-version.sh)}
+CUDA_HEADERS := cuda-cudart-dev_linux-64 cuda-crt-dev_linux-64
 PEERS := PATH="$(ENVS)/peers/bin:$$PATH" "$(ENVS)/peers/bin/python"
 
 .PHONY: build configure demo test test-peers test-sanitize lint docs bench gpu-bundle install package clean
@@ -83,10 +84,11 @@ $(ENVS)/build/.made $(ENVS)/peers/.made $(ENVS)/lint/.made $(ENVS)/package/.made
 $(ENVS)/bundle/.made: environment.yml
 	mkdir -p "$(ENVS)"
 	grep -E '^[a-z]|- (gxx|cmake|ninja|make|ccache|patchelf|openssl|fmt|yaml-cpp|nlohmann_json|cli11|xtensor|eigen)\b' $< > "$(ENVS)/bundle.yml"
-	printf '  - %s\n' sysroot_linux-64=2.28 python=3.13 pip >> "$(ENVS)/bundle.yml"
+	printf '  - %s\n' sysroot_linux-64=2.28 python=3.13 pip $(CUDA_HEADERS) >> "$(ENVS)/bundle.yml"
 	scripts/create-environment.sh "$(ENVS)/bundle.yml" "$(@D)"
 
 $(ENVS)/cuda/.made: environment.yml
 	mkdir -p "$(ENVS)"
 	sed 's/libtorch=.*/libtorch=2.10.*=cuda*/' $< > "$(ENVS)/cuda.yml"
+	printf '  - %s\n' $(CUDA_HEADERS) >> "$(ENVS)/cuda.yml"
 	$(FOR_DRIVER) scripts/create-environment.sh "$(ENVS)/cuda.yml" "$(@D)"

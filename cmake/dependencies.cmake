@@ -58,6 +58,11 @@ if(DART_TORCH)
                           "-Wl,--push-state,--no-as-needed \"${torch_folder}/libtorch_cuda.so\" -Wl,--pop-state")
     # The driver's libcuda is absent where one builds without a GPU.
     target_link_options(ext::torch INTERFACE LINKER:--allow-shlib-undefined)
+    # LibTorch's CUDA graphs need CUDA's headers, but none of its libraries.
+    find_path(cuda_INCLUDE cuda_runtime.h PATH_SUFFIXES targets/x86_64-linux/include REQUIRED)
+    set_source_files_properties(common/cuda/graph.cpp PROPERTIES COMPILE_DEFINITIONS DART_CUDA
+                                                                 COMPILE_OPTIONS "-isystem${cuda_INCLUDE}")
+    target_link_libraries(ext::torch INTERFACE "${torch_folder}/libc10_cuda.so")
     message(STATUS "LibTorch with CUDA: ${torch_folder}")
   else()
     message(STATUS "LibTorch without CUDA: ${torch_folder}")

@@ -56,7 +56,7 @@ exec "\${PYTHON:-python3}" "\$(dirname "\$(readlink -f "\$0")")/../libexec/gpu-l
 EOF
 done
 chmod +x "$bundle"/bin/*
-cp scripts/gpu-launcher.py tests/peers/{dart_torch,gpu_check}.py "$bundle/libexec"
+cp scripts/gpu-launcher.py tests/peers/{dart_torch,gpu_check,gpu_study,gpu_timing}.py "$bundle/libexec"
 echo "$version" >"$bundle/libexec/torch-version"
 
 tar -czf "$archive" -C "$scratch" dart-gpu-bundle

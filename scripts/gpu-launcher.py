@@ -41,7 +41,7 @@ def main() -> None:
         print(f"{program}: error: {error}", file=sys.stderr)
         sys.exit(2)
     if program == "dart-gpu-check":
-        os.execv(sys.executable, [sys.executable, str(HERE / "gpu_check.py"), str(HERE)])
+        os.execv(sys.executable, [sys.executable, str(HERE / "gpu_check.py"), str(HERE), *arguments])
     put_first("PATH", HERE)  # for make
     # Python ignores these, and a program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):

@@ -24,6 +24,15 @@ target_link_libraries(dart-test-cds PRIVATE test_support)
 
 add_custom_target(tests DEPENDS dart-tests dart-fuzz-hsd)
 
+if(DART_TORCH)
+  add_executable(dart-test-cuda EXCLUDE_FROM_ALL cuda/emulated_launch.cpp cuda/layers_test.cpp)
+  target_link_libraries(dart-test-cuda PRIVATE dart::arrays dart::cuda Catch2::Catch2WithMain)
+  # The kernels mix CUDA's unsigned indices with signed ones, and have its pragmas.
+  target_compile_options(dart-test-cuda PRIVATE -O0 -Wno-sign-compare -Wno-unknown-pragmas)
+  catch_discover_tests(dart-test-cuda DISCOVERY_MODE PRE_TEST)
+  add_dependencies(tests dart-test-cuda)
+endif()
+
 # Tests spend their time in the stages, so optimising them only slows the build.
 target_compile_options(test_support PRIVATE -O0)
 target_compile_options(dart-tests PRIVATE -O0)

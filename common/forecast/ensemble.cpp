@@ -1,9 +1,12 @@
 #include "common/forecast/ensemble.h"
 
+#include <bit>
+
 #include "common/arrays/noise.h"
 #include "common/arrays/npy.h"
 #include "common/core/parallel.h"
 #include "common/core/random.h"
+#include "common/network/executor.h"
 #include "common/settings/prerequisites.h"
 
 namespace dart {
@@ -18,7 +21,8 @@ Array smooth_noise(const Shape& shape, uint64_t stream) {
   const Cosines cosines({shape[1], shape[2]}, at::kCPU);
   const at::Tensor amplitudes =
       unit_variance(cosines.frequencies().mul_(kWavelengthCells).square_().neg_().exp_());
-  return to_array(cosines.maps(white_noise({stream}, shape, at::kCPU).mul_(amplitudes)).squeeze(0));
+  return to_array(
+      cosines.maps(white_noise(stream_tensor({stream}, at::kCPU), shape).mul_(amplitudes)).squeeze(0));
 }
 
 Array with_noise(Array transformed, const Array& noise, const Target& quantity) {
@@ -62,18 +66,17 @@ std::vector<std::string> group_patterns(const std::string& group) {
   return {group, group + ".*"};
 }
 
-size_t cases_at_once(const EnsembleSettings& settings, const Grid& target, int threads) {
-  constexpr size_t kMostValues = 12'000'000;
-  constexpr size_t kMostEach = 16;
+size_t cases_at_once(const EnsembleSettings& settings, const Grid& target, int threads, bool on_gpu) {
   const size_t values = element_count(target.shape()) * (settings.kind.empty() ? 2 : settings.members);
-  return threads * std::clamp<size_t>(kMostValues / (values * threads), 1, kMostEach);
+  if (on_gpu) return std::bit_floor(std::clamp<size_t>(160'000'000 / values, 1, 128));
+  return threads * std::clamp<size_t>(12'000'000 / (values * threads), 1, 16);
 }
 
 Ensemble::Ensemble(Stage& stage, const std::vector<std::string>& names,
                    const std::vector<std::string>& channels)
     : step_(stage.study().period.every_hours) {
   // One thread to a sample, so that the bytes do not depend on how many there are.
-  const Compute compute = choose_compute(stage.study().device, "float32", 1);
+  const Compute compute = choose_compute(stage.study().device, "tf32", 1);
   for (const std::string& name : names) {
     const ModelCard card = read_json(stage.input(stage.layout().model(name)));
     sources_.push_back(
@@ -89,8 +92,20 @@ size_t Ensemble::count_tensors(const std::string& group, const EnsembleSettings&
 }
 
 void Ensemble::set_noise(const Array& amplitudes) {
-  noise_amplitudes_ = to_tensor(amplitudes, at::kCPU);
-  target_cosines_.emplace(amplitudes.shape, at::kCPU);
+  const at::Device device = sources_.front().forecaster.device();
+  noise_amplitudes_ = to_tensor(amplitudes, device);
+  target_cosines_.emplace(amplitudes.shape, device);
+}
+
+std::vector<at::Tensor> Ensemble::fitted_noise(const std::vector<uint64_t>& streams, int threads) const {
+  constexpr size_t kGpuBatch = 8;
+  const at::Device device = noise_amplitudes_.device();
+  return in_batches(streams.size(), kGpuBatch, device, threads, [&](const std::vector<size_t>& scenes) {
+    std::vector<uint64_t> own(scenes.size());
+    std::ranges::transform(scenes, own.begin(), [&](size_t scene) { return streams[scene]; });
+    const at::Tensor white = white_noise(stream_tensor(own, device), card().target_grid.shape());
+    return target_cosines_->maps(white.mul_(noise_amplitudes_));
+  });
 }
 
 int64_t Ensemble::draw_at(Time time, const EnsembleSettings& settings) const {
@@ -119,52 +134,64 @@ Array Ensemble::inputs_of(const Source& source, const Case& scene, const Ensembl
   return inputs;
 }
 
+std::vector<Forecast> Ensemble::one_member(const std::vector<const Case*>& cases,
+                                           const std::vector<uint64_t>& streams,
+                                           const EnsembleSettings& settings, size_t member,
+                                           const Disturbance& disturbance, int threads) const {
+  const Source& source = sources_[member % sources_.size()];
+  std::vector<Array> inputs(cases.size());
+  parallel_for(cases.size(), settings.input_noise > 0 ? threads : 1, [&](size_t index) {
+    inputs[index] = inputs_of(source, *cases[index], settings, member, streams[index]);
+  });
+  return source.forecaster(inputs, streams, disturbance, !settings.kind.empty(), threads);
+}
+
 std::vector<Forecast> Ensemble::forecast(const std::vector<Case>& cases, const EnsembleSettings& settings,
                                          int seed, int threads) {
-  std::vector<Forecast> forecasts(cases.size());
-  if (settings.kind.empty()) {
-    parallel_for(cases.size(), threads, [&](size_t index) {
-      forecasts[index] = sources_[0].forecaster(inputs_of(sources_[0], cases[index], settings, 0, 0));
-    });
-    return forecasts;
-  }
-  const Shape shape = sources_[0].forecaster.card().target_grid.shape();
+  std::map<int64_t, std::vector<const Case*>> by_draw;
+  for (const Case& scene : cases) by_draw[draw_at(scene.time, settings)].push_back(&scene);
+  if (settings.kind.empty())
+    return one_member(by_draw[0], std::vector<uint64_t>(cases.size()), settings, 0, {}, threads);
+
+  const Shape shape = card().target_grid.shape();
   const auto members = static_cast<size_t>(settings.members);
-  std::map<int64_t, std::vector<size_t>> by_draw;
-  for (size_t index = 0; index < cases.size(); ++index) {
-    forecasts[index].values = Array({members, shape[0], shape[1]});
-    by_draw[draw_at(cases[index].time, settings)].push_back(index);
-  }
+  std::vector<Forecast> forecasts(cases.size());
+  parallel_for(cases.size(), threads,
+               [&](size_t index) { forecasts[index].values = Array({members, shape[0], shape[1]}); });
   const bool perturbs = settings.kind == "spw";
   const std::vector<std::string> names =
       perturbs
           ? sources_[0].forecaster.parameters(group_patterns(settings.group), settings.tensors == "kernels")
           : std::vector<std::string>();
-  std::vector<Array> plain(cases.size());  // the one pass that all members of a `noise` ensemble can share
-  for (size_t member = 0; member < members; ++member) {
-    Source& source = sources_[member % sources_.size()];
-    for (const auto& group : by_draw) {
-      const uint64_t stream = member_stream(seed, member, group.first);
-      if (perturbs) source.forecaster.perturb(names, settings.sigma, stream, threads);
-      parallel_for(group.second.size(), threads, [&](size_t place) {
-        const size_t index = group.second[place];
-        const Case& scene = cases[index];
-        const uint64_t own_stream = hash_of(stream, scene.time.time_since_epoch().count());
-        const bool repeats = settings.kind == "noise" && member > 0 && settings.input_noise == 0 &&
-                             scene.members.values.empty();
-        if (!repeats)
-          plain[index] = source
-                             .forecaster(inputs_of(source, scene, settings, member, own_stream),
-                                         {{own_stream},
-                                          {perturbs ? reach_of(settings.group) : 0, settings.sigma, stream}})
-                             .values;
-        Array drawn = plain[index];
-        if (settings.kind == "noise") {
-          const at::Tensor white = white_noise({own_stream}, shape, at::kCPU);
-          drawn = with_noise(std::move(drawn), to_array(target_cosines_->maps(white.mul_(noise_amplitudes_))),
-                             card().quantity);
+  const bool adds_noise = settings.kind == "noise";
+  const bool shares_pass =
+      adds_noise && settings.input_noise == 0 &&
+      std::ranges::all_of(cases, [](const Case& scene) { return scene.members.values.empty(); });
+  for (const auto& [draw, scenes] : by_draw) {
+    std::vector<Forecast> passes;
+    for (size_t member = 0; member < members; ++member) {
+      const uint64_t stream = member_stream(seed, member, draw);
+      std::vector<uint64_t> streams(scenes.size());
+      std::ranges::transform(scenes, streams.begin(), [&](const Case* scene) {
+        return hash_of(stream, scene->time.time_since_epoch().count());
+      });
+      if (perturbs)
+        sources_[member % sources_.size()].forecaster.perturb(names, settings.sigma, stream, threads);
+      if (member == 0 || !shares_pass) {
+        passes = one_member(scenes, streams, settings, member,
+                            {perturbs ? reach_of(settings.group) : 0, settings.sigma, stream}, threads);
+      }
+      const std::vector<at::Tensor> noise =
+          adds_noise ? fitted_noise(streams, threads) : std::vector<at::Tensor>();
+      parallel_for(scenes.size(), threads, [&](size_t place) {
+        const auto keep = [&](const Array& map) {
+          std::ranges::copy(map.values, forecasts[scenes[place] - cases.data()].values.plane(member).begin());
+        };
+        if (adds_noise) {
+          keep(with_noise(passes[place].values, to_array(noise[place]), card().quantity));
+        } else {
+          keep(passes[place].values);
         }
-        std::ranges::copy(drawn.values, forecasts[index].values.plane(member).begin());
       });
     }
   }

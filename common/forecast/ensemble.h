@@ -4,6 +4,8 @@
 
 namespace dart {
 
+constexpr const char* kForecastMemoryAdvice = "see what else uses it, or set device: cpu";
+
 /// One sample, with every predictor on the coarse grid.
 struct Case {
   Time time;
@@ -23,8 +25,8 @@ std::vector<std::string> group_patterns(const std::string& group);
 /// by its logarithm that is the cube root, on which the errors of rain are about even and Gaussian.
 Array noise_scale(Array transformed, const Target& quantity);
 
-/// As many as keep the threads busy, and their forecasts within some tens of megabytes.
-size_t cases_at_once(const EnsembleSettings& settings, const Grid& target, int threads);
+/// As many as keep the threads busy within some tens of megabytes of forecasts, or a GPU within 640 MB.
+size_t cases_at_once(const EnsembleSettings& settings, const Grid& target, int threads, bool on_gpu);
 
 /// Forecasts with stored models, once or as an ensemble. A member depends on its number, the seed and the
 /// case alone.
@@ -40,6 +42,8 @@ class Ensemble {
 
   [[nodiscard]] const ModelCard& card() const { return sources_.front().forecaster.card(); }
 
+  [[nodiscard]] bool on_gpu() const { return sources_.front().forecaster.device().is_cuda(); }
+
   /// How many tensors a group holds.
   [[nodiscard]] size_t count_tensors(const std::string& group, const EnsembleSettings& settings) const;
 
@@ -54,6 +58,11 @@ class Ensemble {
 
   static Array inputs_of(const Source& source, const Case& scene, const EnsembleSettings& settings,
                          size_t member, uint64_t stream);
+  [[nodiscard]] std::vector<Forecast> one_member(const std::vector<const Case*>& cases,
+                                                 const std::vector<uint64_t>& streams,
+                                                 const EnsembleSettings& settings, size_t member,
+                                                 const Disturbance& disturbance, int threads) const;
+  [[nodiscard]] std::vector<at::Tensor> fitted_noise(const std::vector<uint64_t>& streams, int threads) const;
   [[nodiscard]] int64_t draw_at(Time time, const EnsembleSettings& settings) const;
 
   std::vector<Source> sources_;

@@ -1,16 +1,25 @@
 #include "common/forecast/forecaster.h"
 
+#include <ATen/ops/cat.h>
+#include <ATen/ops/mul.h>
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <bit>
 
-#include "common/arrays/noise.h"
 #include "common/core/parallel.h"
+#include "common/network/executor.h"
 
 namespace dart {
 namespace {
 
-Safetensors read_weights(const fs::path& path) { return Safetensors::parse(MappedFile(path).bytes(), path); }
+/// As many scenes as fill a GPU, within some hundreds of megabytes for a layer.
+size_t gpu_batch(const ModelCard& card) {
+  constexpr size_t kValues = 24'000'000;
+  const size_t values =
+      element_count(card.target_grid.shape()) * (card.grid == "coarse" ? 4 : std::max(card.width, 4));
+  return std::bit_floor(std::clamp<size_t>(kValues / values, 1, 32));
+}
 
 }  // namespace
 
@@ -38,23 +47,47 @@ std::optional<Forecast> physical_forecast(Forecast transformed, const ModelCard&
   return transformed;
 }
 
-Forecaster::Forecaster(ModelCard card, fs::path weights, const Compute& compute)
-    : card_(std::move(card)), origin_(std::move(weights)) {
-  Safetensors stored = read_weights(origin_);
-  card_.read_maps(stored, origin_);
+Forecaster::Forecaster(ModelCard card, const fs::path& weights, const Compute& compute)
+    : card_(std::move(card)) {
+  Safetensors stored = Safetensors::parse(MappedFile(weights).bytes(), weights);
+  card_.read_maps(stored, weights);
   if (is_classical(card_.arch)) {
-    classical_ = classical_method(card_, std::move(stored), origin_);
+    classical_ = classical_method(card_, std::move(stored), weights);
   } else {
     network_ = std::make_unique<Model>(card_, compute, 0);
-    load_tensors(network_->weights().all(), stored, origin_);
+    load_tensors(network_->weights().all(), stored, weights);
   }
 }
 
-Forecast Forecaster::operator()(const Array& inputs, const Chance& chance) const {
-  if (classical_) return {classical_(inputs)};
-  const at::Tensor parts =
-      network_->transformed(to_tensor(inputs, network_->compute().device).unsqueeze(0), chance).squeeze(0);
-  return {to_array(parts.sum(0)), parts.size(0) == 2 ? to_array(parts[1]) : Array()};
+std::vector<Forecast> Forecaster::operator()(const std::vector<Array>& inputs,
+                                             const std::vector<uint64_t>& streams,
+                                             const Disturbance& disturbance, bool whole_only,
+                                             int threads) const {
+  std::vector<Forecast> forecasts(inputs.size());
+  if (classical_) {
+    parallel_for(inputs.size(), threads,
+                 [&](size_t scene) { forecasts[scene] = {classical_(inputs[scene])}; });
+    return forecasts;
+  }
+  const auto pass = [&](const std::vector<size_t>& scenes) {
+    const Shape& shape = inputs.front().shape;
+    Array batch({scenes.size(), shape[0], shape[1], shape[2]});
+    std::vector<uint64_t> own;
+    for (const size_t scene : scenes) {
+      std::ranges::copy(inputs[scene].values, batch.plane(own.size()).begin());
+      own.push_back(streams[scene]);
+    }
+    const at::Tensor parts =
+        network_->transformed(to_tensor(batch, device()), {stream_tensor(own, device()), disturbance});
+    const at::Tensor whole = parts.sum(1, true);
+    return whole_only || parts.size(1) == 1 ? whole : at::cat({whole, parts.narrow(1, 1, 1)}, 1);
+  };
+  std::vector<at::Tensor> maps = in_batches(inputs.size(), gpu_batch(card_), device(), threads, pass);
+  parallel_for(maps.size(), threads, [&](size_t scene) {
+    const at::Tensor both = std::move(maps[scene]);
+    forecasts[scene] = {to_array(both[0]), both.size(0) == 2 ? to_array(both[1]) : Array()};
+  });
+  return forecasts;
 }
 
 std::vector<std::string> Forecaster::parameters(const std::vector<std::string>& patterns,
@@ -71,18 +104,23 @@ std::vector<std::string> Forecaster::parameters(const std::vector<std::string>& 
 }
 
 void Forecaster::perturb(const std::vector<std::string>& names, double sigma, uint64_t stream, int threads) {
-  if (stored_.arrays.empty()) stored_ = read_weights(origin_);
+  const Tensors& parameters = network_->weights().parameters;
+  for (const std::string& name : names) {
+    if (!stored_.contains(name)) stored_[name] = parameters.at(name).clone();
+  }
   std::vector<std::string> touched;
   std::ranges::set_union(std::exchange(perturbed_, names), names, std::back_inserter(touched));
   if (!touched.empty()) network_->weights().folded.clear();
-  parallel_for(touched.size(), threads, [&](size_t index) {
+  const at::Tensor streams = stream_tensor({stream}, device());
+  parallel_for(touched.size(), device().is_cpu() ? threads : 1, [&](size_t index) {
     const std::string& name = touched[index];
-    const Array& clean = stored_.arrays.at(name);
-    Array values(clean.shape, 0);
-    if (std::ranges::binary_search(names, name)) draw_normal(tensor_stream(stream, name), 0, values.values);
-    std::ranges::transform(clean.values, values.values, values.values.begin(),
-                           [=](float weight, float noise) { return perturbed(weight, sigma, noise); });
-    network_->weights().parameters.at(name).copy_(to_tensor(values, at::kCPU));
+    const at::Tensor& clean = stored_.at(name);
+    at::Tensor parameter = parameters.at(name);
+    if (std::ranges::binary_search(names, name)) {
+      at::mul_out(parameter, clean, noise_factors(streams, clean.sizes(), sigma, name).squeeze(0));
+    } else {
+      parameter.copy_(clean);
+    }
   });
 }
 

@@ -24,12 +24,18 @@ ClassicalMethod classical_method(const ModelCard& card, Safetensors weights, con
 /// One stored model of any kind. Classical ones run on the CPU.
 class Forecaster {
  public:
-  Forecaster(ModelCard card, fs::path weights, const Compute& compute);
+  Forecaster(ModelCard card, const fs::path& weights, const Compute& compute);
 
   [[nodiscard]] const ModelCard& card() const { return card_; }
 
-  /// From its inputs on the coarse grid, (C, h, w), to the transformed quantity. Safe from any thread.
-  [[nodiscard]] Forecast operator()(const Array& inputs, const Chance& chance = {}) const;
+  [[nodiscard]] at::Device device() const { return network_ ? network_->compute().device : at::kCPU; }
+
+  /// From each scene's inputs on the coarse grid, (C, h, w), to the transformed quantity. A scene's stream
+  /// decides its member of a probabilistic network. With `whole_only`, there is no extreme part.
+  [[nodiscard]] std::vector<Forecast> operator()(const std::vector<Array>& inputs,
+                                                 const std::vector<uint64_t>& streams,
+                                                 const Disturbance& disturbance, bool whole_only,
+                                                 int threads) const;
 
   /// A network's parameters that match any of the patterns. Running statistics are not among them.
   [[nodiscard]] std::vector<std::string> parameters(const std::vector<std::string>& patterns,
@@ -40,10 +46,9 @@ class Forecaster {
 
  private:
   ModelCard card_;
-  fs::path origin_;
   ClassicalMethod classical_;
   std::unique_ptr<Model> network_;
-  Safetensors stored_;  ///< read at the first perturbation
+  Tensors stored_;  ///< of each parameter that has ever been perturbed
   std::vector<std::string> perturbed_;
 };
 

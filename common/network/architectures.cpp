@@ -1,7 +1,5 @@
 #include "common/network/architectures.h"
 
-#include <ATen/ops/max_pool2d.h>
-
 #include <algorithm>
 
 #include "common/network/dart_architecture.h"
@@ -88,7 +86,7 @@ at::Tensor run_light_cnn(Layers& layers, const at::Tensor& inputs, int64_t width
   at::Tensor map = inputs;
   for (size_t level = 0; level < levels; ++level) {
     const int64_t kernel = std::max<int64_t>(7 - 2 * static_cast<int64_t>(level), 3);
-    map = at::max_pool2d(conv_norm_relu(layers, numbered("encoder", level), map, width << level, kernel), 2);
+    map = max_pooled(conv_norm_relu(layers, numbered("encoder", level), map, width << level, kernel));
   }
   map = layers.disturbed(0, conv_norm_relu(layers, "bottleneck", layers.disturbed(1, map), width << levels));
   for (size_t level = 0; level < levels; ++level)

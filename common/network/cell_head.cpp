@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/arrays/noise.h"
 #include "common/network/texture.h"
 
 namespace dart {
@@ -22,11 +21,9 @@ constexpr double kWeightPace = 4;
 constexpr double kDenseInputs = 200;
 
 /// Gaussian dropout, with the variance that dropping this share would give.
-at::Tensor dropped(const at::Tensor& values, double share, std::vector<uint64_t> streams) {
+at::Tensor dropped(const at::Tensor& values, double share, const at::Tensor& streams) {
   if (share == 0) return values;
-  for (uint64_t& stream : streams) stream = tensor_stream(stream, "dropout");
-  const at::Tensor noise = white_noise(streams, {static_cast<size_t>(values.size(1))}, values.device());
-  return values.mul(noise.mul_(std::sqrt(share / (1 - share))).add_(1));
+  return values.mul(noise_factors(streams, {values.size(1)}, std::sqrt(share / (1 - share)), "dropout"));
 }
 
 }  // namespace
@@ -52,7 +49,7 @@ CellHead::CellHead(const ModelCard& card, const at::Tensor& deepest, int64_t par
 }
 
 at::Tensor CellHead::features(const at::Tensor& deepest, const Weights& weights, double dropout,
-                              const std::vector<uint64_t>& streams) const {
+                              const at::Tensor& streams) const {
   if (blocks_.empty()) return {};
   const at::Tensor map =
       deepest.sizes().slice(2) == blocks_ ? deepest : at::adaptive_avg_pool2d(deepest, blocks_);

@@ -17,7 +17,7 @@ class CellHead {
   /// From the network's deepest map to the features of each part: (N, P, K). With a `dropout` above 0, each
   /// sample needs a stream.
   [[nodiscard]] at::Tensor features(const at::Tensor& deepest, const Weights& weights, double dropout,
-                                    const std::vector<uint64_t>& streams) const;
+                                    const at::Tensor& streams) const;
 
   /// Corrects the interpolated parts, (N, P, H, W). `features` may be undefined.
   [[nodiscard]] at::Tensor corrected(const at::Tensor& parts, const at::Tensor& features,

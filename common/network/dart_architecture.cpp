@@ -1,7 +1,6 @@
 #include "common/network/dart_architecture.h"
 
 #include <ATen/ops/cat.h>
-#include <ATen/ops/max_pool2d.h>
 
 #include <algorithm>
 #include <vector>
@@ -46,7 +45,7 @@ at::Tensor run_dart(Layers& layers, const at::Tensor& inputs, int width, int lev
   int64_t channels = width;
   for (int level = 0; level < levels; ++level, channels *= 2) {
     skips.push_back(residual_block(layers, "encoder." + std::to_string(level), map, channels));
-    map = at::max_pool2d(skips.back(), 2);
+    map = max_pooled(skips.back());
   }
   map = layers.disturbed(0, residual_block(layers, "bottleneck", map, channels));
   if (!skips.empty()) skips.back() = layers.disturbed(1, skips.back());

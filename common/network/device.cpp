@@ -1,6 +1,7 @@
 #include "common/network/device.h"
 
 #include <ATen/Context.h>
+#include <ATen/DeviceAccelerator.h>
 #include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
 
@@ -34,11 +35,27 @@ Compute choose_compute(const std::string& device, const std::string& precision, 
   at::set_num_threads(threads);
   allocate_tensors_plainly();
   if (!uses_cuda(device)) return {at::kCPU, precision == "bfloat16"};
-  at::globalContext().setBenchmarkCuDNN(true);
+  at::globalContext().lazyInitDevice(at::kCUDA);
   at::globalContext().setAllowTF32CuDNN(precision != "float32");
   // This hook tells whether the GPU is Ampere or later, without CUDA's headers.
-  const bool has_bfloat16 = at::detail::getCUDAHooks().supportsBFloat16RNNWithCuDNN();
+  const bool has_bfloat16 = at::detail::getCUDAHooks().supportsBFloat16ConvolutionWithCuDNNv8();
+  if (precision == "bfloat16" && !has_bfloat16)
+    throw InputError("precision: bfloat16 needs a GPU of the Ampere generation or later; use auto");
   return {at::Device(at::kCUDA, 0), precision == "bfloat16" || (precision == "auto" && has_bfloat16)};
+}
+
+size_t free_memory(at::Device device) { return at::accelerator::getMemoryInfo(device.index()).first; }
+
+void wait_for(at::Device device) {
+  if (device.is_cuda()) at::accelerator::synchronizeDevice(device.index());
+}
+
+void with_memory_advice(const std::string& advice, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const c10::OutOfMemoryError&) {
+    throw Error("the GPU has too little free memory; {}", advice);
+  }
 }
 
 MixedPrecision::MixedPrecision(const Compute& compute) : type_(compute.device.type()) {

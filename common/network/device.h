@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <functional>
 #include <string>
 
 namespace dart {
@@ -14,11 +15,21 @@ struct Compute {
   [[nodiscard]] std::string describe() const;
 };
 
-/// From the settings `device` and `precision`. Also sets LibTorch's threads and allocator.
+/// From the settings `device` and `precision`. Also sets LibTorch's threads and allocator. Forecasts take the
+/// precision `tf32`: float32, with the tensor cores' shorter products in a GPU's convolutions.
 Compute choose_compute(const std::string& device, const std::string& precision, int threads);
 
 /// Throws if the setting `device` asks for CUDA and there is none.
 bool uses_cuda(const std::string& device);
+
+/// Of a GPU, in bytes.
+size_t free_memory(at::Device device);
+
+/// Until the device has done all that it was given.
+void wait_for(at::Device device);
+
+/// Runs `work`. If the GPU's memory runs out, the error gives this advice.
+void with_memory_advice(const std::string& advice, const std::function<void()>& work);
 
 /// Runs the layers in its scope in bfloat16, if `compute` says so.
 class MixedPrecision {

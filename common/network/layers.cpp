@@ -6,11 +6,13 @@
 #include <ATen/ops/conv_transpose2d.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/full.h>
+#include <ATen/ops/max_pool2d.h>
 #include <ATen/ops/upsample_bilinear2d.h>
 
 #include <cmath>
 
 #include "common/core/random.h"
+#include "common/cuda/layers.h"
 #include "common/kernels/pointwise.h"
 #include "common/kernels/rejoin.h"
 #include "common/kernels/winograd.h"
@@ -107,6 +109,10 @@ at::Tensor Layers::conv_norm(const std::string& conv_name, const std::string& no
   const Normalisation norm = normalisation(norm_name, channels);
   if (mode_ == Mode::kTrain && suits_kernels(input))
     return normalised_batch(convolve(input, weight, {}, options.stride), bias, norm, ending);
+  if (cuda::suits_layers(input, channels)) {
+    const auto fused = mode_ == Mode::kTrain ? cuda::normalised_batch : cuda::normalised;
+    return fused(convolve(input, weight, {}, options.stride), bias, norm, ending);
+  }
   at::Tensor map;
   if (mode_ == Mode::kFrozen) {
     const bool by_winograd = kernel == 3 && options.stride == 1 && suits_winograd(input, channels, false);
@@ -130,9 +136,13 @@ at::Tensor Layers::upsample(const std::string& name, const at::Tensor& input, in
 
 at::Tensor Layers::rejoin(const std::string& name, const at::Tensor& input, const at::Tensor& skip) {
   const int64_t channels = skip.size(1);
-  if (!suits_kernels(input)) return at::cat({resized(upsample(name, input, channels, 2), skip), skip}, 1);
+  const bool on_gpu = cuda::suits_layers(input, channels);
+  if (!on_gpu && !suits_kernels(input))
+    return at::cat({resized(upsample(name, input, channels, 2), skip), skip}, 1);
   const auto [weight, bias] = kernels(name, {input.size(1), channels, 2, 2}, channels, true);
-  return rejoined(pointwise(input, weight.permute({0, 2, 3, 1}).flatten(1), bias.repeat(4)), skip);
+  const at::Tensor matrix = weight.permute({0, 2, 3, 1}).flatten(1);
+  return on_gpu ? cuda::rejoined(input, matrix, bias, skip)
+                : rejoined(pointwise(input, matrix, bias.repeat(4)), skip);
 }
 
 void Layers::create_dense(const std::string& name, int64_t inputs, int64_t outputs) {
@@ -143,12 +153,15 @@ void Layers::create_dense(const std::string& name, int64_t inputs, int64_t outpu
 at::Tensor Layers::disturbed(int level, const at::Tensor& map) {
   at::Tensor result = map;
   if (level < disturbance_.reach) {
-    const at::Tensor noise = white_noise({hash_of(disturbance_.stream, level)},
-                                         Shape(map.sizes().begin() + 1, map.sizes().end()), map.device());
-    result = map.mul(noise.mul_(disturbance_.sigma).add_(1));
+    const at::Tensor streams = stream_tensor({hash_of(disturbance_.stream, level)}, map.device());
+    result = map.mul(noise_factors(streams, map.sizes().slice(1), disturbance_.sigma));
   }
   if (level == 0) deepest_ = result;
   return result;
+}
+
+at::Tensor max_pooled(const at::Tensor& map) {
+  return cuda::suits_layers(map, map.size(1)) ? cuda::max_pooled(map) : at::max_pool2d(map, 2);
 }
 
 at::Tensor resized(const at::Tensor& map, const at::Tensor& like) {

@@ -99,6 +99,9 @@ class Layers {
   at::Tensor deepest_;
 };
 
+/// Over 2 x 2 pixels.
+at::Tensor max_pooled(const at::Tensor& map);
+
 /// Bilinearly, to the rows and columns of `like`.
 at::Tensor resized(const at::Tensor& map, const at::Tensor& like);
 

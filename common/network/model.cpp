@@ -8,7 +8,6 @@
 
 #include <ranges>
 
-#include "common/arrays/noise.h"
 #include "common/network/architectures.h"
 
 namespace dart {
@@ -69,11 +68,9 @@ at::Tensor Model::parts(const at::Tensor& coarse, Layers::Mode mode, const Chanc
   // A day's gradients are small beside the seasons, so they get channels of their own.
   if (card_.whole_map > 0) map = at::cat({map, map.sub(map.mean({2, 3}, true)).mul_(kDepartureGain)}, 1);
   if (head_) {
-    std::vector<uint64_t> streams = chance.streams;
-    for (uint64_t& stream : streams) stream = tensor_stream(stream, "noise inputs");
     const Shape shape = card_.coarse_grid.shape();
-    map = at::cat(
-        {map, white_noise(streams, {StochasticHead::kNoiseChannels, shape[0], shape[1]}, map.device())}, 1);
+    const Shape noise{StochasticHead::kNoiseChannels, shape[0], shape[1]};
+    map = at::cat({map, white_noise(chance.streams, noise, "noise inputs")}, 1);
   }
   if (!on_coarse_grid) map = to_target_grid(map);
   if (static_maps_.defined())

@@ -9,10 +9,10 @@ namespace dart {
 
 /// What is random about one pass.
 struct Chance {
-  std::vector<uint64_t> streams;  ///< one for each sample; only a probabilistic network needs them
+  at::Tensor streams;  ///< one for each sample; only a probabilistic network needs them
   Disturbance disturbance;
   double dropout = 0;  ///< in training, before the dense layer
-  std::vector<uint64_t> dropout_streams;
+  at::Tensor dropout_streams;
 
   /// In training: (N, 2), with 1 where a sample passes through the network upside down, and left to right.
   at::Tensor mirrors;

@@ -31,11 +31,11 @@ StochasticHead::StochasticHead(const Shape& shape, const Target& quantity, at::D
   weights.parameters["texture.slopes"] = at::zeros({kBends.size() + 1}, at::kFloat);
 }
 
-at::Tensor StochasticHead::members(const at::Tensor& outputs, const std::vector<uint64_t>& streams,
+at::Tensor StochasticHead::members(const at::Tensor& outputs, const at::Tensor& streams,
                                    const Weights& weights) const {
   const at::Tensor amplitudes = unit_variance(
       first_spectrum_.add(knots_.matmul(weights.parameters.at("texture.spectrum")), kPace).exp());
-  const at::Tensor texture = cosines_.maps(white_noise(streams, shape_, outputs.device()).mul(amplitudes));
+  const at::Tensor texture = cosines_.maps(white_noise(streams, shape_).mul(amplitudes));
   const std::vector<at::Tensor> maps = outputs.unbind(1);
   const at::Tensor latent = maps[0].addcmul(maps[1].clamp_max(3).exp(), texture, 0.5);
 

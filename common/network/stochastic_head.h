@@ -20,7 +20,7 @@ class StochasticHead {
   StochasticHead(const Shape& shape, const Target& quantity, at::Device device, Weights& weights);
 
   /// (N, 2, H, W) to (N, 1, H, W), with a stream for each of the N.
-  [[nodiscard]] at::Tensor members(const at::Tensor& outputs, const std::vector<uint64_t>& streams,
+  [[nodiscard]] at::Tensor members(const at::Tensor& outputs, const at::Tensor& streams,
                                    const Weights& weights) const;
 
  private:

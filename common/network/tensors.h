@@ -15,6 +15,9 @@ using Tensors = std::map<std::string, at::Tensor>;
 at::Tensor to_tensor(const Array& array, at::Device device);
 Array to_array(const at::Tensor& tensor);
 
+/// Moves the tensors into one flat tensor, which it gives. They keep their values and their layout.
+at::Tensor flatten_together(Tensors& tensors);
+
 Safetensors to_safetensors(const Tensors& tensors, std::map<std::string, std::string> metadata);
 
 /// Fills each of `tensors` from the array of the same name and shape.

@@ -1,11 +1,13 @@
 #include "common/network/texture.h"
 
 #include <ATen/ops/arange.h>
+#include <ATen/ops/tensor.h>
 
 #include <cmath>
 #include <numbers>
 
 #include "common/arrays/noise.h"
+#include "common/cuda/layers.h"
 
 namespace dart {
 namespace {
@@ -21,12 +23,31 @@ at::Tensor cosine_basis(size_t size, at::Device device) {
 
 }  // namespace
 
-at::Tensor white_noise(const std::vector<uint64_t>& streams, const Shape& shape, at::Device device) {
-  Shape whole = shape;
-  whole.insert(whole.begin(), streams.size());
-  Array noise(whole);
-  for (size_t index = 0; index < streams.size(); ++index) draw_normal(streams[index], 0, noise.plane(index));
-  return to_tensor(noise, device);
+at::Tensor stream_tensor(const std::vector<uint64_t>& streams, at::Device device) {
+  return at::tensor(std::vector<int64_t>(streams.begin(), streams.end()), at::kLong)
+      .to(device, at::kLong, true);
+}
+
+at::Tensor white_noise(const at::Tensor& streams, const Shape& shape, std::string_view name) {
+  std::vector<int64_t> sizes{streams.numel()};
+  sizes.append_range(shape);
+  at::Tensor noise = streams.new_empty(sizes, at::kFloat);
+  if (noise.is_cuda()) {
+    cuda::draw_normal(streams, name, noise);
+    return noise;
+  }
+  const size_t count = element_count(shape);
+  for (int64_t row = 0; row < streams.numel(); ++row) {
+    const uint64_t stream = streams.const_data_ptr<int64_t>()[row];
+    draw_normal(name.empty() ? stream : tensor_stream(stream, name), 0,
+                {noise.data_ptr<float>() + row * count, count});
+  }
+  return noise;
+}
+
+at::Tensor noise_factors(const at::Tensor& streams, at::IntArrayRef shape, double sigma,
+                         std::string_view name) {
+  return white_noise(streams, Shape(shape.begin(), shape.end()), name).mul_(sigma).add_(1);
 }
 
 Cosines::Cosines(const Shape& shape, at::Device device)

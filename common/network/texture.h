@@ -4,8 +4,16 @@
 
 namespace dart {
 
-/// White Gaussian noise, with one stream for each index of the first axis: (streams, shape...).
-at::Tensor white_noise(const std::vector<uint64_t>& streams, const Shape& shape, at::Device device);
+/// Streams of noise, as a vector of integers on the device.
+at::Tensor stream_tensor(const std::vector<uint64_t>& streams, at::Device device);
+
+/// White Gaussian noise on the streams' device: (streams, shape...). With a name, it comes from the
+/// tensor_stream of each.
+at::Tensor white_noise(const at::Tensor& streams, const Shape& shape, std::string_view name = {});
+
+/// 1 + sigma x that noise.
+at::Tensor noise_factors(const at::Tensor& streams, at::IntArrayRef shape, double sigma,
+                         std::string_view name = {});
 
 /// The orthonormal cosine transform of maps (..., H, W). Unlike Fourier's, it does not join opposite edges.
 class Cosines {

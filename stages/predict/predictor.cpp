@@ -24,7 +24,8 @@ Predictor::Predictor(Stage& stage, std::string name, SampleFolder samples, const
           "the samples with its region and margin",
           samples_.root, source, card.coarse_grid.bounds().describe());
     }
-    if (card.quantity.name != grids_.quantity.name || card.quantity.units != grids_.quantity.units) {
+    if (card.quantity.name != grids_.quantity.name || card.quantity.units != grids_.quantity.units ||
+        card.quantity.above != grids_.quantity.above) {
       throw InputError("'{}' has learnt {} in {}, and the samples in {} are for {} in {}; train it again",
                        source, card.quantity.long_name(), card.quantity.units, samples_.root,
                        grids_.quantity.long_name(), grids_.quantity.units);
@@ -149,14 +150,19 @@ void Predictor::write(Time time, const fs::path& output, const fs::path& extreme
   out.write_npy(output, forecast->values);
   if (!extreme_part.empty() && !forecast->extreme.values.empty())
     out.write_npy(extreme_part, forecast->extreme);
-  const bool is_network = !is_classical(descriptions_.begin()->second.at("arch").get<std::string>());
-  out.note("device", is_network && uses_cuda(stage_.study().device) ? "cuda" : "cpu");
+  out.note("device", on_gpu() ? "cuda" : "cpu");
+}
+
+bool Predictor::on_gpu() const {
+  return !stage_.arguments().dry_run && uses_cuda(stage_.study().device) &&
+         !is_classical(descriptions_.begin()->second.at("arch").get<std::string>());
 }
 
 void Predictor::run(std::vector<Job> jobs) {
-  stage_.run(name_, std::move(jobs), 0,
-             {cases_at_once(settings_, grids_.target, stage_.threads()),
-              [this](std::span<const Job> wave) { prepare(wave); }});
+  const size_t wave = cases_at_once(settings_, grids_.target, stage_.threads(), on_gpu());
+  stage_.run(name_, std::move(jobs), 0, {wave, [this](std::span<const Job> some) {
+                                           with_memory_advice(kForecastMemoryAdvice, [&] { prepare(some); });
+                                         }});
 }
 
 }  // namespace dart

@@ -25,6 +25,7 @@ class Predictor {
   void run(std::vector<Job> jobs);
 
  private:
+  [[nodiscard]] bool on_gpu() const;
   void prepare(std::span<const Job> jobs);
   void write(Time time, const fs::path& output, const fs::path& extreme_part, Outputs& out) const;
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "common/core/sha256.h"
 #include "common/settings/prerequisites.h"
 
 namespace dart {
@@ -70,6 +71,9 @@ Job borrowing_job(Stage& stage, const std::string& name, Time sample) {
   if (moves && stage.study().observes()) job.inputs.push_back(layout.climatology());
   if (moves && !card.static_inputs.empty()) job.inputs.push_back(layout.samples().static_fields());
   job.make = [=, &stage](Outputs& out) {
+    const std::string hash = stage.workspace().hash(weights_file);
+    if (description.value(kWeightsHashKey, hash) != hash)
+      throw InputError("{} is damaged, or belongs to another model; copy {} again", weights_file, folder);
     Safetensors weights = Safetensors::parse(MappedFile(weights_file).bytes(), weights_file);
     if (moves) {
       std::erase_if(weights.arrays, [](const auto& entry) {
@@ -77,8 +81,11 @@ Job borrowing_job(Stage& stage, const std::string& name, Time sample) {
       });
       weights.arrays.merge(maps_of(stage, description, sample).arrays);
     }
-    out.write_json(layout.model(name), description);
-    out.write(layout.weights(name), weights.bytes());
+    const std::string bytes = weights.bytes();
+    Json bound = description;
+    bound[kWeightsHashKey] = sha256(bytes);
+    out.write_json(layout.model(name), bound);
+    out.write(layout.weights(name), bytes);
   };
   return job;
 }

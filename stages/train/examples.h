@@ -1,5 +1,7 @@
 #pragma once
 
+#include <generator>
+
 #include "common/dataset/dataset.h"
 #include "common/network/tensors.h"
 
@@ -17,8 +19,8 @@ struct ExampleSource {
   Target quantity;
 };
 
-/// One split. Batches are read from disk as they are needed, so it may be larger than memory. A GPU keeps a
-/// split of up to 4 GB, and the CPU one of up to 32 MB.
+/// One split. A GPU keeps it if it fits in half of its free memory, and the CPU if it is under 32 MB.
+/// Otherwise batches are read from disk as they are needed, so it may be larger than memory.
 class Examples {
  public:
   Examples(ExampleSource source, std::vector<Time> times, at::Device device, int threads);
@@ -28,14 +30,16 @@ class Examples {
   /// Of each sample, from 0 to 1.
   [[nodiscard]] std::vector<double> event_shares(double threshold) const;
 
-  /// The samples in this order, cut into batches. Each can then be had from `batch`.
-  [[nodiscard]] std::vector<at::Tensor> batches(const std::vector<int64_t>& order, int batch_size) const;
-  [[nodiscard]] Batch batch(const at::Tensor& samples) const;
+  /// The samples in this order, in batches on the device.
+  [[nodiscard]] std::generator<Batch> batches(std::vector<int64_t> order, int batch_size) const;
 
   /// All of them, in order.
   [[nodiscard]] std::vector<int64_t> all() const;
 
  private:
+  [[nodiscard]] Batch empty_batch(int64_t count, const at::TensorOptions& options) const;
+
+  /// Into the host's memory, which is pinned for a GPU.
   [[nodiscard]] Batch read(std::span<const int64_t> samples, int threads) const;
 
   ExampleSource source_;

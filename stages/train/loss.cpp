@@ -1,10 +1,10 @@
 #include "stages/train/loss.h"
 
 #include <ATen/ops/addcmul.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/conv2d.h>
 #include <ATen/ops/empty_like.h>
 #include <ATen/ops/le.h>
-#include <ATen/ops/tensor.h>
 
 #include <cmath>
 #include <map>
@@ -97,9 +97,9 @@ at::Tensor structural_errors(at::Tensor forecast, at::Tensor truth, const ModelS
   for (at::Tensor* maps : {&forecast, &truth})
     *maps = maps->unsqueeze(0).contiguous(at::MemoryFormat::ChannelsLast);
   const at::Tensor error = forecast.sub(truth);
-  const at::Tensor across = at::tensor({-1.0F, 0.0F, 1.0F, -2.0F, 0.0F, 2.0F, -1.0F, 0.0F, 1.0F})
-                                .view({3, 3})
-                                .to(error.device(), at::kFloat, true);
+  // Sobel's kernel, made on the device.
+  const at::Tensor steps = at::arange(-1, 2, error.options());
+  const at::Tensor across = steps.abs().neg_().add_(2).outer(steps);
   return error.square()
       .mul(1 - settings.ssim_weight - settings.gradient_weight)
       .add(filtered(error, across).abs().add(filtered(error, across.t()).abs()), settings.gradient_weight)

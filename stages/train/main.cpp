@@ -1,5 +1,7 @@
+#include "common/core/seal.h"
 #include "common/core/sha256.h"
 #include "common/settings/prerequisites.h"
+#include "common/stage/ownership.h"
 #include "stages/train/borrow.h"
 #include "stages/train/trainer.h"
 
@@ -43,7 +45,7 @@ Checkpoint checkpoint_of(Stage& stage, const Job& job) {
 void train_model(Stage& stage, const Plan& plan, const Split& split, const Checkpoint& checkpoint,
                  Outputs& out) {
   const auto& [name, settings, source, card] = plan;
-
+  refuse_unsealed(checkpoint.path);
   const Compute compute = choose_compute(stage.study().device, settings.precision, out.threads());
   Model model(card, compute, settings.seed);
   const int64_t parameters = model.weights().parameter_count();
@@ -78,6 +80,7 @@ void train_model(Stage& stage, const Plan& plan, const Split& split, const Check
 }
 
 void write_probe(Stage& stage, Plan plan, std::vector<Time> times, const fs::path& file) {
+  refuse_unsealed(file);
   plan.settings.mirror = false;
   plan.settings.dropout = 0;
   const Compute compute = choose_compute(stage.study().device, plan.settings.precision, stage.threads());
@@ -85,11 +88,10 @@ void write_probe(Stage& stage, Plan plan, std::vector<Time> times, const fs::pat
   Model model(plan.card, compute, plan.settings.seed);
   Trainer trainer(plan.name, model, plan.settings);
   const Examples examples(plan.source, times, compute.device, stage.threads());
-  const Tensors step =
-      trainer.probe(examples.batch(examples.batches(examples.all(), plan.settings.batch_size).front()));
-  write_atomically(
-      file,
-      to_safetensors(step, {{"card", Json(plan.card).dump()}, {"compute", compute.describe()}}).bytes());
+  const Tensors step = trainer.probe(*examples.batches(examples.all(), plan.settings.batch_size).begin());
+  const std::map<std::string, std::string> metadata{
+      {"card", Json(plan.card).dump()}, {"compute", compute.describe()}, {kSealKey, blank_seal()}};
+  write_atomically(file, sealed(to_safetensors(step, metadata).bytes()));
 }
 
 void train(Stage& stage, const std::string& probe_file) {
@@ -109,7 +111,10 @@ void train(Stage& stage, const std::string& probe_file) {
       return;
     }
     Job job = fitting_job(stage, name, split);
-    job.make = [&](Outputs& out) { train_model(stage, plan, split, checkpoint_of(stage, job), out); };
+    job.make = [&](Outputs& out) {
+      with_memory_advice(fmt::format("lower models.{}.batch_size", name),
+                         [&] { train_model(stage, plan, split, checkpoint_of(stage, job), out); });
+    };
     stage.run(name, job);
     if (stage.status() == kExitTryLater) return;
   }

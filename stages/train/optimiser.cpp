@@ -3,38 +3,22 @@
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/_foreach_copy.h>
 #include <ATen/ops/_fused_adamw.h>
-#include <ATen/ops/zeros.h>
 
 namespace dart {
-namespace {
-
-/// Convolution kernels are faster on, and some insist on, aligned weights.
-int64_t aligned(int64_t count) { return (count + 63) / 64 * 64; }
-
-}  // namespace
 
 Optimiser::Optimiser(Weights& weights, double weight_decay, double clip_norm)
-    : weight_decay_(weight_decay), clip_norm_(clip_norm) {
-  int64_t size = 0;
-  for (const auto& [name, tensor] : weights.parameters) size += aligned(tensor.numel());
-  const at::TensorOptions options = weights.parameters.begin()->second.options();
-  for (at::Tensor* flat : {&values_, &gradients_, &first_moments_, &second_moments_})
-    *flat = at::zeros({size}, options);
-  steps_ = at::zeros({}, options);
-
-  int64_t offset = 0;
+    : weight_decay_(weight_decay), clip_norm_(clip_norm), values_(flatten_together(weights.parameters)) {
+  for (at::Tensor* flat : {&gradients_, &first_moments_, &second_moments_})
+    *flat = values_.new_zeros(values_.sizes());
+  steps_ = values_.new_zeros({});
   for (auto& [name, tensor] : weights.parameters) {
-    gradient_places_.push_back(gradients_.as_strided(tensor.sizes(), tensor.strides(), offset));
-    tensor = values_.as_strided(tensor.sizes(), tensor.strides(), offset)
-                 .copy_(tensor)
-                 .variable_data()
-                 .requires_grad_();
-    parameters_.push_back(tensor);
-    offset += aligned(tensor.numel());
+    gradient_places_.push_back(
+        gradients_.as_strided(tensor.sizes(), tensor.strides(), tensor.storage_offset()));
+    parameters_.push_back(tensor.requires_grad_());
   }
 }
 
-void Optimiser::step(double learning_rate) {
+void Optimiser::step(const at::Tensor& learning_rate) {
   const at::NoGradGuard no_gradients;
   std::vector<at::Tensor> gradients;
   gradients.reserve(parameters_.size());

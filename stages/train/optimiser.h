@@ -13,7 +13,10 @@ class Optimiser {
   Optimiser(Weights& weights, double weight_decay, double clip_norm);
 
   /// Uses up the gradients of the last backward pass.
-  void step(double learning_rate);
+  void step(const at::Tensor& learning_rate);
+
+  /// All the parameters.
+  [[nodiscard]] const at::Tensor& values() const { return values_; }
 
   /// The moments and the count of steps, sharing their memory.
   [[nodiscard]] Tensors state() const;

@@ -1,6 +1,9 @@
 #include "stages/train/trainer.h"
 
+#include <ATen/Context.h>
 #include <ATen/core/grad_mode.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros.h>
 
 #include <atomic>
@@ -53,10 +56,11 @@ Weights& with_marks(Model& model, const ModelSettings& settings) {
   return model.weights();
 }
 
-at::Tensor four_ways(const ModelSettings& settings, at::Device device) {
-  Array ways({4, 2});
-  ways.values = {0, 0, 1, 0, 0, 1, 1, 1};
-  return to_tensor(ways, device).repeat({settings.batch_size + 1, 1});
+/// The places of a step's inputs.
+enum Input : char { kCoarse, kTarget, kStreams, kMirrors, kRates };
+
+at::Tensor zero_on(const Model& model, at::ScalarType type) {
+  return at::zeros({}, at::device(model.compute().device).dtype(type));
 }
 
 }  // namespace
@@ -65,19 +69,20 @@ Trainer::Trainer(std::string name, Model& model, const ModelSettings& settings)
     : name_(std::move(name)),
       model_(model),
       settings_(settings),
-      average_(settings.average_epochs > 0
-                   ? std::make_unique<Model>(model.card(), model.compute(), settings.seed)
-                   : nullptr),
-      mirrors_(four_ways(settings, model.compute().device)),
       optimiser_(with_marks(model, settings), settings.weight_decay, settings.clip_norm),
+      average_(settings.average_epochs > 0 ? std::make_unique<WeightAverage>(model, optimiser_.values())
+                                           : nullptr),
       best_(copies_of(judged().weights().all())),
-      loss_sum_(at::zeros({}, at::device(model.compute().device))) {}
+      loss_sum_(zero_on(model, at::kFloat)),
+      val_sums_{zero_on(model, at::kDouble), zero_on(model, at::kDouble)},
+      training_step_(model.compute().device, std::bind_front(&Trainer::train_on, this)),
+      validation_step_(model.compute().device, std::bind_front(&Trainer::validate_on, this)) {}
 
 Tensors Trainer::state() const {
   Tensors all{{"loss_sum", loss_sum_}};
   add_with_prefix(all, "last.", model_.weights().all());
   add_with_prefix(all, "best.", best_);
-  if (average_) add_with_prefix(all, "average.", average_->weights().all());
+  if (average_) add_with_prefix(all, "average.", average_->model().weights().all());
   add_with_prefix(all, "optimiser.", optimiser_.state());
   return all;
 }
@@ -95,84 +100,102 @@ Tensors Trainer::best_weights() const {
   return kept;
 }
 
-at::Tensor Trainer::parts(const at::Tensor& coarse, Layers::Mode mode, uint64_t key) {
-  const bool trains = mode == Layers::Mode::kTrain;
-  const int64_t copies = model_.card().probabilistic ? 2 : 1;
-  Chance chance;
-  for (int64_t row = 0; row < copies * coarse.size(0); ++row)
-    chance.streams.push_back(hash_of(settings_.seed, key, row));
-  if (trains) chance.dropout = settings_.dropout;
-  // Both members of a scene share their dropout, or it would pass for spread that forecasts do not have.
-  for (int64_t row = 0; row < copies * coarse.size(0); ++row)
-    chance.dropout_streams.push_back(chance.streams[row % coarse.size(0)]);
-  if (trains && settings_.mirror == true) {
-    chance.mirrors = mirrors_.narrow(0, static_cast<int64_t>(key % 4), coarse.size(0)).repeat({copies, 1});
-    chance.mirror_marks = model_.weights().parameters.at(kMirrorMarks);
-  }
-  return (trains ? model_ : judged()).parts(coarse.repeat({copies, 1, 1, 1}), mode, chance);
+RepeatedStep::Inputs Trainer::step_inputs(const Batch& batch, uint64_t key, double learning_rate,
+                                          double average_share) const {
+  const size_t scenes = batch.coarse.size(0);
+  std::vector<uint64_t> streams(scenes * (model_.card().probabilistic ? 2 : 1));
+  for (size_t row = 0; row < streams.size(); ++row) streams[row] = hash_of(settings_.seed, key, row);
+  // The scenes take the four ways in turn.
+  Array mirrors({scenes, 2});
+  for (size_t place = 0; place < mirrors.values.size(); ++place)
+    mirrors.values[place] = static_cast<float>(((key % 4 + place / 2) >> (place % 2)) % 2);
+  return {batch.coarse, batch.target, stream_tensor(streams, at::kCPU), to_tensor(mirrors, at::kCPU),
+          at::tensor({learning_rate, average_share}, at::kDouble)
+              .to(model_.compute().device.is_cuda() ? at::kFloat : at::kDouble)};
 }
 
-void Trainer::update_average(int64_t batches_in_epoch) {
+at::Tensor Trainer::parts(const RepeatedStep::Inputs& inputs, Layers::Mode mode) {
+  const bool trains = mode == Layers::Mode::kTrain;
+  const auto for_each_member = [&](const at::Tensor& rows) {
+    return model_.card().probabilistic ? at::cat({rows, rows}) : rows;
+  };
+  // Both members of a scene share their dropout, or it would pass for spread that forecasts do not have.
+  Chance chance{.streams = inputs[kStreams],
+                .dropout = trains ? settings_.dropout : 0,
+                .dropout_streams = for_each_member(inputs[kStreams].narrow(0, 0, inputs[kCoarse].size(0)))};
+  if (trains && settings_.mirror == true) {
+    chance.mirrors = for_each_member(inputs[kMirrors]);
+    chance.mirror_marks = model_.weights().parameters.at(kMirrorMarks);
+  }
+  return (trains ? model_ : judged()).parts(for_each_member(inputs[kCoarse]), mode, chance);
+}
+
+void Trainer::train_on(const RepeatedStep::Inputs& inputs) {
+  const at::Tensor loss =
+      loss_of(parts(inputs, Layers::Mode::kTrain), inputs[kTarget], settings_, model_.card()).mean();
+  loss.backward();
+  optimiser_.step(inputs[kRates][0]);
+  if (average_) average_->update(inputs[kRates][1]);
+  loss_sum_.add_(loss.detach(), static_cast<double>(inputs[kTarget].size(0)));
+}
+
+void Trainer::validate_on(const RepeatedStep::Inputs& inputs) {
   const at::NoGradGuard no_gradients;
-  const auto steps = static_cast<double>(history_.done() * batches_in_epoch + history_.batches_done + 1);
-  // Shorter at the start, so that the first weights are soon forgotten.
-  const double share = std::min(
-      std::max(1 / (settings_.average_epochs * static_cast<double>(batches_in_epoch)), 9 / (steps + 9)), 1.0);
-  const Tensors current = model_.weights().all();
-  for (const auto& [name, average] : average_->weights().all()) average.lerp_(current.at(name), share);
+  const LossSums sums =
+      loss_of(parts(inputs, model_.resting_mode()), inputs[kTarget], settings_, model_.card());
+  val_sums_.weighted_errors.add_(sums.weighted_errors);
+  val_sums_.pixels.add_(sums.pixels);
 }
 
 double Trainer::train_epoch(const Examples& train, const std::vector<double>& event_shares,
                             const Checkpoint& checkpoint) {
-  const std::vector<at::Tensor> batches =
-      train.batches(draw_epoch(event_shares, settings_, history_.done()), settings_.batch_size);
+  constexpr int64_t kWarmSteps = 2;  // they also choose kernels, and record the graph
+  const int64_t steps = (train.size() + settings_.batch_size - 1) / settings_.batch_size;
   const double rate = history_.next_rate(settings_);
-  const int64_t first = history_.batches_done;
+  int64_t& done = history_.batches_done;
+  const int64_t first = done;
   if (first == 0) loss_sum_.zero_();
-  Progress progress(fmt::format("{}, epoch {}", name_, history_.done() + 1), batches.size() - first);
-  Stopwatch since_warm;
-  // Nothing in this loop reads a value back, so the host never waits for the device.
-  for (int64_t& done = history_.batches_done; done < std::ssize(batches);) {
+  std::vector<int64_t> order = draw_epoch(event_shares, settings_, history_.done());
+  order.erase(order.begin(), order.begin() + std::min(first * settings_.batch_size, train.size()));
+  Progress progress(fmt::format("{}, epoch {}", name_, history_.done() + 1), steps - first);
+  Stopwatch clock;
+  int64_t timed = 0;
+  for (const Batch& batch : train.batches(std::move(order), settings_.batch_size)) {
     if (interrupted) {
       checkpoint.save(state(), history_);
       throw TryLater("{}: stopped in epoch {}; running again resumes from there", name_, history_.done() + 1);
     }
-    const Batch batch = train.batch(batches[done]);
-    const at::Tensor outputs = parts(batch.coarse, Layers::Mode::kTrain, hash_of(history_.done(), done));
-    const at::Tensor loss = loss_of(outputs, batch.target, settings_, model_.card()).mean();
-    loss.backward();
-    optimiser_.step(rate);
-    if (average_) update_average(std::ssize(batches));
-    loss_sum_.add_(loss.detach(), static_cast<double>(batch.target.size(0)));
+    // Trying cuDNN's kernels takes seconds, which only the full batch repays.
+    at::globalContext().setBenchmarkCuDNN(batch.target.size(0) == settings_.batch_size);
+    const double share = WeightAverage::share(history_.done() * steps + done + 1,
+                                              settings_.average_epochs * static_cast<double>(steps));
+    training_step_(step_inputs(batch, hash_of(history_.done(), done), rate, share));
     progress.advance();
-
-    const int64_t timed = done++ - first;  // the first batch also chooses kernels
-    if (timed == 0 && done < std::ssize(batches)) {
-      since_warm = {};
-    } else if (!told_pace_ && (since_warm.seconds() > 0.5 || done == std::ssize(batches))) {
-      const double epoch_s = since_warm.seconds() * static_cast<double>(batches.size()) /
-                             static_cast<double>(std::max<int64_t>(timed, 1));
+    ++done;
+    ++timed;
+    if (told_pace_) continue;
+    wait_for(model_.compute().device);
+    if (done - first <= kWarmSteps && done < steps) {
+      clock = {};
+      timed = 0;
+    } else if (clock.seconds() > 0.5 || done == steps) {
+      const double epoch_s = clock.seconds() * static_cast<double>(steps) / static_cast<double>(timed);
       inform("{}: an epoch will take about {}, and all {} at most {}", name_, format_duration(epoch_s),
              settings_.epochs, format_duration(epoch_s * settings_.epochs));
       told_pace_ = true;
     }
   }
+  at::globalContext().setBenchmarkCuDNN(false);
   return loss_sum_.item<double>() / static_cast<double>(train.size());
 }
 
 double Trainer::validate(const Examples& val) {
-  const at::NoGradGuard no_gradients;
-  const at::Tensor zero = at::zeros({}, loss_sum_.options().dtype(at::kDouble));
-  const LossSums total{zero.clone(), zero.clone()};
+  val_sums_.weighted_errors.zero_();
+  val_sums_.pixels.zero_();
   judged().weights().folded.clear();
-  for (uint64_t key = 0; const at::Tensor& samples : val.batches(val.all(), settings_.batch_size)) {
-    const Batch batch = val.batch(samples);
-    const LossSums sums =
-        loss_of(parts(batch.coarse, model_.resting_mode(), key++), batch.target, settings_, model_.card());
-    total.weighted_errors.add_(sums.weighted_errors);
-    total.pixels.add_(sums.pixels);
-  }
-  return total.mean().item<double>();
+  for (uint64_t key = 0; const Batch& batch : val.batches(val.all(), settings_.batch_size))
+    validation_step_(step_inputs(batch, key++));
+  return val_sums_.mean().item<double>();
 }
 
 bool Trainer::fit(const Examples& train, const Examples& val, const Checkpoint& checkpoint) {
@@ -203,12 +226,14 @@ bool Trainer::fit(const Examples& train, const Examples& val, const Checkpoint& 
 Tensors Trainer::probe(const Batch& batch) {
   Tensors all{{"coarse", batch.coarse}, {"target", batch.target}};
   add_with_prefix(all, "before.", copies_of(model_.weights().all()));
-  all["parts"] = parts(batch.coarse, Layers::Mode::kTrain, 0);
+  RepeatedStep::Inputs inputs = step_inputs(batch, 0, settings_.learning_rate);
+  for (at::Tensor& input : inputs) input = input.to(model_.compute().device);
+  all["parts"] = parts(inputs, Layers::Mode::kTrain);
   all["loss"] = loss_of(all["parts"], batch.target, settings_, model_.card()).mean();
   all["loss"].backward();
   for (const auto& [name, tensor] : model_.weights().parameters)
     all["gradient." + name] = tensor.grad().clone();
-  optimiser_.step(settings_.learning_rate);
+  optimiser_.step(inputs[kRates][0]);
   add_with_prefix(all, "after.", model_.weights().all());
   return all;
 }

@@ -3,11 +3,13 @@
 #include <string>
 #include <vector>
 
+#include "common/network/executor.h"
 #include "common/network/model.h"
 #include "stages/train/checkpoint.h"
 #include "stages/train/examples.h"
 #include "stages/train/loss.h"
 #include "stages/train/optimiser.h"
+#include "stages/train/weight_average.h"
 
 namespace dart {
 
@@ -31,25 +33,33 @@ class Trainer {
  private:
   [[nodiscard]] Tensors state() const;
 
-  /// What the loss takes. `key` decides a probabilistic network's noise.
-  at::Tensor parts(const at::Tensor& coarse, Layers::Mode mode, uint64_t key);
+  /// A batch with its streams and mirrors, which `key` decides, and the rates of the optimiser and the
+  /// average.
+  [[nodiscard]] RepeatedStep::Inputs step_inputs(const Batch& batch, uint64_t key, double learning_rate = 0,
+                                                 double average_share = 0) const;
+
+  /// What the loss takes.
+  at::Tensor parts(const RepeatedStep::Inputs& inputs, Layers::Mode mode);
+  void train_on(const RepeatedStep::Inputs& inputs);
+  void validate_on(const RepeatedStep::Inputs& inputs);
   double train_epoch(const Examples& train, const std::vector<double>& event_shares,
                      const Checkpoint& checkpoint);
-  void update_average(int64_t batches_in_epoch);
   double validate(const Examples& val);
 
   /// The model that is validated and kept.
-  Model& judged() { return average_ ? *average_ : model_; }
+  Model& judged() { return average_ ? average_->model() : model_; }
 
   std::string name_;
   Model& model_;
   const ModelSettings& settings_;
-  std::unique_ptr<Model> average_;  ///< of the weights over the last steps
-  at::Tensor mirrors_;              ///< the four ways, over and over: (rows, 2)
   Optimiser optimiser_;
+  std::unique_ptr<WeightAverage> average_;
   History history_;
   Tensors best_;
   at::Tensor loss_sum_;  ///< over the batches of the epoch under way
+  LossSums val_sums_;
+  RepeatedStep training_step_;
+  RepeatedStep validation_step_;
   bool told_pace_ = false;
 };
 

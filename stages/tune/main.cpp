@@ -80,7 +80,8 @@ void tune(Stage& stage) {
     const std::vector<Time> scenes =
         evenly_spaced(split.val, reads_validation(model.ensemble) ? model.ensemble.tune_scenes : 0);
     Job job{.name = name, .settings = values_of(model), .make = [&](Outputs& out) {
-              tune_model(stage, name, split.train, scenes, out);
+              with_memory_advice(kForecastMemoryAdvice,
+                                 [&] { tune_model(stage, name, split.train, scenes, out); });
             }};
     job.settings.erase("members");
     for (const std::string& source : model.from)

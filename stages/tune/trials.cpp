@@ -47,7 +47,7 @@ Trials::Trials(Stage& stage, const std::string& name, const std::vector<Time>& t
 
 void Trials::each_forecast(const EnsembleSettings& settings,
                            const std::function<void(size_t, const Array&, const Array&)>& use) {
-  const size_t wave = cases_at_once(settings, grids_.target, threads_);
+  const size_t wave = cases_at_once(settings, grids_.target, threads_, ensemble_.on_gpu());
   for (size_t first = 0; first < times_.size(); first += wave) {
     std::vector<Case> cases;
     for (size_t scene = first; scene < std::min(first + wave, times_.size()); ++scene)

@@ -148,25 +148,31 @@ def dart_loss(parts, kelvin, card, beta=1.2, tiered=True, masked=False, levels=(
     )
 
 
-def train_step(model, optimiser, coarse, kelvin, bfloat16=False):
+def train_step(model, optimiser, coarse, kelvin, loss_of=None):
     optimiser.zero_grad()
-    dart_loss(model(coarse, bfloat16), kelvin, model.card).backward()
+    (loss_of(coarse, kelvin) if loss_of else dart_loss(model(coarse), kelvin, model.card)).backward()
     nn.utils.clip_grad_norm_(model.parameters(), 1)
     optimiser.step()
 
 
-def read_probe(path):
-    """The tensors and the model's description from `dart-train --probe`."""
+def read_tensors(path):
+    """The tensors and the metadata of one of our safetensors files."""
     raw = Path(path).read_bytes()
     start = 8 + struct.unpack("<Q", raw[:8])[0]
     header = json.loads(raw[8:start])
-    card = json.loads(header.pop("__metadata__")["card"])
+    metadata = header.pop("__metadata__", {})
     values = torch.from_numpy(np.frombuffer(raw, "<f4", offset=start).copy())
     tensors = {}
     for name, entry in header.items():
         first, end = entry["data_offsets"]
         tensors[name] = values[first // 4 : end // 4].reshape(entry["shape"])
-    return tensors, card
+    return tensors, metadata
+
+
+def read_probe(path):
+    """The tensors and the model's description from `dart-train --probe`."""
+    tensors, metadata = read_tensors(path)
+    return tensors, json.loads(metadata["card"])
 
 
 def group(tensors, prefix):

@@ -1,140 +1,152 @@
-"""gpu_check.py BIN: checks GPU results against the CPU's, and times training beside PyTorch.
+"""gpu_check.py BIN [checks] [timings]: checks a GPU's results against the CPU's, and times it beside PyTorch.
 
 The samples are synthetic. Without a GPU it rehearses the same steps on the CPU, on a small grid.
 """
 
-import json
-import subprocess
+import os
 import sys
 import tempfile
-import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
+import gpu_timing
 import numpy as np
 import torch
-from dart_torch import Downscaler, bilinear_matrix, dart_loss, group, read_probe, relative_error, train_step
+from dart_torch import group, read_probe, relative_error
+from gpu_study import DEVICE, Study
 
-BIN = Path(sys.argv[1]).resolve()
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-SCENES, STEP = (600, 0.02) if DEVICE == "cuda" else (20, 0.16)
-STUDY = """
-split: {val: 0.1, test: 0.1, gap_hours: 0}
-models:
-  paper: {arch: dart}
-  coarse: {arch: dart, grid: coarse}
-"""
-
-
-def write_samples(work):
-    def grid(margin, step):
-        return {
-            "latitudes": np.arange(27 + margin, 19.999 - margin, -step).round(6).tolist(),
-            "longitudes": np.arange(88 - margin, 93.001 + margin, step).round(6).tolist(),
-        }
-
-    grids = {"channels": ["t500", "t850", "rh700", "w500"], "coarse": grid(1, 0.25), "target": grid(0, STEP)}
-    rows, columns = (
-        bilinear_matrix(grids["coarse"][axis], grids["target"][axis]).numpy() for axis in grids["target"]
-    )
-    times = np.datetime64("2020-01-01T00", "s") + np.timedelta64(6, "h") * np.arange(SCENES)
-    for folder in ("samples", "manifest"):
-        (work / folder).mkdir(parents=True)
-    (work / "samples/grids.json").write_text(json.dumps(grids))
-    (work / "manifest/manifest.csv").write_text("timestamp\n" + "".join(f"{when}\n" for when in times))
-    random = np.random.default_rng(0)
-    for when in times:
-        coarse = random.normal(size=(4, 37, 29)).astype("f4")
-        predictor = rows @ coarse @ columns.T
-        for kind, values in {
-            "coarse": coarse,
-            "predictor": predictor,
-            "target": 232 + 15 * predictor[3],
-        }.items():
-            np.save(work / f"samples/{when.item():%Y%m%d_%H%M}_{kind}.npy", values)
+THREADS = ("--threads", "2")
+NETWORKS = {
+    "paper": {"arch": "dart", "width": 16},
+    "coarse": {"arch": "dart", "grid": "coarse", "cell_features": 16, "whole_map": 12},
+    "odd-width": {"arch": "dart", "width": 6, "levels": 3, "loss": "mse"},
+    "crps": {"arch": "dart", "grid": "coarse", "ensemble": "crps", "members": 3},
+    "unet": {"arch": "unet", "width": 8, "loss": "structural"},
+    "attention-unet": {"arch": "attention-unet", "width": 16, "levels": 2},
+    "resnet-unet": {"arch": "resnet-unet", "width": 8, "levels": 2},
+    "light-cnn": {"arch": "light-cnn", "width": 16},
+}
+ENSEMBLES = {
+    "spw": {"from": "paper", "sigma": 0.05, "group": "all", "members": 3, "refresh_every": 2},
+    "spw-activations": {"from": "coarse", "sigma": 0.1, "group": "coarse-wide", "input_noise": 0.1},
+    "noise": {"from": "coarse", "ensemble": "noise", "members": 3},
+    "seeds": {"from": ["paper", "coarse"], "ensemble": "seeds"},
+}
+# Relative errors of one step: of its outputs and loss, of all gradients together, and of the worst kernel's.
+STEP_LIMITS = {"float32": (1e-4, 1e-2, 3e-2), "bfloat16": (5e-2, 2e-1, 7e-1)}
 
 
-def run(folder, stage, name, device, *arguments, **settings):
-    """Seconds taken."""
-    overrides = [
-        word for key, value in settings.items() for word in ("--set", f"models.{name}.{key}={value}")
-    ]
-    command = [BIN / f"dart-{stage}", "--quiet", "--force", "--model", name, "--set", f"device={device}"]
-    start = time.perf_counter()
-    subprocess.run([*command, *overrides, *arguments], cwd=folder, check=True)
-    return time.perf_counter() - start
-
-
-def within(what, error, limit):
-    print(f"{'ok' if error <= limit else 'FAILED':6} {what}: {error:.2g} (limit {limit:g})", flush=True)
-    return error <= limit
-
-
-def check_step(folder, name):
+def check_step(study, name):
     def probe(device, precision):
-        run(folder, "train", name, device, "--probe", "probe", precision=precision, batch_size=4)
-        return read_probe(folder / "probe")[0]
+        study.run("train", name, device, *THREADS, "--probe", "probe", precision=precision)
+        return read_probe(study.folder / "probe")[0]
 
     cpu = probe("cpu", "float32")
-    for precision, limit, gradient_limit in [("float32", 1e-3, 2e-2), ("bfloat16", 1e-1, 5e-1)]:
+    theirs = group(cpu, "gradient.")
+    for precision, (outputs, gradients, each) in STEP_LIMITS.items():
         other = probe(DEVICE, precision)
-        for key in ("parts", "loss"):
-            yield within(f"{name}, {precision}, {key}", relative_error(other[key], cpu[key]), limit)
-        yield within(
-            f"{name}, {precision}, gradients",
-            relative_error(group(other, "gradient."), group(cpu, "gradient.")),
-            gradient_limit,
+        ours = group(other, "gradient.")
+        kernels = [key for key, gradient in theirs.items() if gradient.dim() == 4 and gradient.any()]
+        statistics = {
+            key: value for key, value in cpu.items() if key.startswith("after") and "running" in key
+        }
+        yield (
+            f"{precision} outputs",
+            max(relative_error(other[k], cpu[k]) for k in ("parts", "loss")),
+            outputs,
         )
+        yield f"{precision} running statistics", relative_error(other, statistics), outputs
+        yield f"{precision} gradients", relative_error(ours, theirs), gradients
+        yield f"{precision} worst kernel", max(relative_error(ours[k], theirs[k]) for k in kernels), each
 
 
-def check_forecasts(folder, name):
-    first = min(folder.glob("work/dataset/test/*")).name[:13]
-    forecasts = []
-    for device in ("cpu", DEVICE):
-        run(folder, "predict", name, device, "--only", first)
-        forecasts.append(np.load(folder / f"work/predictions/{name}/test/{first}.npy"))
-    return within(f"{name}, forecast in kelvin", float(abs(forecasts[0] - forecasts[1]).max()), 0.01)
+def losses(study, name, device, *arguments, epochs=3, precision="float32", **more):
+    settings = {"epochs": epochs, "precision": precision, "halve_rate_every": 1}
+    study.run("train", name, device, *THREADS, *arguments, **settings, **more)
+    return np.loadtxt(study.work / f"models/{name}/history.csv", delimiter=",", skiprows=1)[:, 1:3]
 
 
-def pytorch_epoch_seconds(work, name):
-    def load(split, kind):
-        files = sorted(work.glob(f"dataset/{split}/*_{kind}.npy"))
-        return torch.from_numpy(np.stack([np.load(file) for file in files])).to(DEVICE)
+def largest_change(one, other):
+    return float(abs(one / other - 1).max())
 
-    torch.backends.cudnn.benchmark = True
-    card = json.loads((work / f"models/{name}/model.json").read_text())
-    model = Downscaler(card).to(DEVICE, memory_format=torch.channels_last)
-    optimiser = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
-    (coarse, kelvin), val = ((load(split, "coarse"), load(split, "target")) for split in ("train", "val"))
-    seconds = []
-    for _ in range(3):
-        start = time.perf_counter()
-        model.train()
-        for batch in torch.randint(len(coarse), [len(coarse)], device=DEVICE).split(8):
-            train_step(model, optimiser, coarse[batch], kelvin[batch], DEVICE == "cuda")
-        model.eval()
-        with torch.no_grad():
-            batches = zip(val[0].split(8), val[1].split(8), strict=True)
-            float(sum(dart_loss(model(x, DEVICE == "cuda"), y, card) for x, y in batches))
-        seconds.append(time.perf_counter() - start)
-    return min(seconds)
+
+def check_training(study, name):
+    """Three epochs, so that full and short batches are each run plainly, recorded and replayed."""
+    cpu = losses(study, name, "cpu")
+    yield "losses of three epochs", largest_change(losses(study, name, DEVICE, "--force"), cpu), 5e-3
+    mixed = losses(study, name, DEVICE, precision="bfloat16")
+    yield "losses in bfloat16", largest_change(mixed, cpu), 5e-2
+    if name != "coarse":
+        return
+    streamed = losses(study, name, DEVICE, "--force", environment={"DART_GPU_DATA_MB": "0"})
+    yield "losses when streaming", largest_change(streamed, cpu), 5e-3
+    losses(study, name, DEVICE, "--force", epochs=2)
+    yield "losses when resumed", largest_change(losses(study, name, DEVICE), cpu), 5e-3
+
+
+def check_forecasts(study, name):
+    def forecasts(device, *arguments):
+        study.run("predict", name, device, *THREADS, "--force", *arguments)
+        return np.stack([np.load(file) for file in sorted(study.work.glob(f"predictions/{name}/test/*.npy"))])
+
+    sources = np.atleast_1d(ENSEMBLES[name]["from"]) if name in ENSEMBLES else [name]
+    for source in sources:
+        study.run("train", source, "cpu", *THREADS, epochs=3)
+    if name in ENSEMBLES:
+        study.run("tune", name, DEVICE, *THREADS)
+    cpu, together = forecasts("cpu"), forecasts(DEVICE)
+    yield "forecasts, in kelvin", float(abs(together - cpu).max()), 0.05
+    if together.ndim == 4:
+        last = max(study.work.glob("dataset/test/*")).name[:13]
+        yield "a scene's members alone", float(abs(forecasts(DEVICE, "--only", last) - together).max()), 0
+
+
+def report(study, check, name):
+    try:
+        results = list(check(study.copy(f"{check.__name__}-{name}"), name))
+    except RuntimeError as error:
+        return [f"FAILED {name}: {error}"]
+    return [
+        f"{'ok' if error <= limit else 'FAILED':6} {name}, {what}: {error:.2g} (limit {limit:g})"
+        for what, error, limit in results
+    ]
+
+
+def run_checks(programs, folder):
+    # Odd rows and columns at most levels, and a short last batch.
+    study = Study(programs, folder, NETWORKS | ENSEMBLES, 44, 0.08 if DEVICE == "cuda" else 0.16)
+    checks = [(check, name) for check in (check_training, check_step, check_forecasts) for name in NETWORKS]
+    checks += [(check_forecasts, name) for name in ENSEMBLES]
+    lines = []
+    with ThreadPoolExecutor(min(max(len(os.sched_getaffinity(0)) // 2, 1), 8)) as pool:
+        for done in as_completed([pool.submit(report, study, *check) for check in checks]):
+            print(*done.result(), sep="\n")
+            lines += done.result()
+    failed = sum(line.startswith("FAILED") for line in lines)
+    print(f"{len(lines) - failed} checks passed, and {failed} failed")
+    return failed == 0
+
+
+def run_timings(programs, folder):
+    study = Study(programs, folder, gpu_timing.MODELS, *((640, 0.02) if DEVICE == "cuda" else (20, 0.16)))
+    for name in ("coarse", "paper"):
+        gpu_timing.time_training(study, name)
+    study.run("tune", "spw", DEVICE)
+    for name in gpu_timing.MODELS:
+        gpu_timing.time_forecasts(study, name)
 
 
 def main():
+    programs, parts = Path(sys.argv[1]).resolve(), sys.argv[2:] or ["checks", "timings"]
+    if not {"checks", "timings"}.issuperset(parts):
+        sys.exit("dart-gpu-check takes `checks`, `timings`, or nothing for both")
+    sys.stdout.reconfigure(line_buffering=True)
     print(torch.cuda.get_device_name() if DEVICE == "cuda" else "NO GPU: this is only a rehearsal on the CPU")
-    passed = []
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        (folder / "pipeline.yaml").write_text(STUDY)
-        write_samples(folder / "work")
-        subprocess.run([BIN / "dart-normalize", "--quiet"], cwd=folder, check=True)
-        for name in ("coarse", "paper"):
-            passed += check_step(folder, name)
-            # The difference of two runs leaves out start-up and the choice of kernels.
-            short, long = (run(folder, "train", name, DEVICE, epochs=epochs) for epochs in (1, 6))
-            ours, theirs = (long - short) / 5, pytorch_epoch_seconds(folder / "work", name)
-            print(f"time   {name}, an epoch: ours {ours:.2f} s, PyTorch {theirs:.2f} s, {theirs / ours:.2f}x")
-            passed.append(check_forecasts(folder, name))
-    sys.exit(0 if all(passed) else 1)
+        passed = "checks" not in parts or run_checks(programs, Path(scratch) / "small")
+        if "timings" in parts:
+            run_timings(programs, Path(scratch) / "large")
+    sys.exit(0 if passed else 1)
 
 
 if __name__ == "__main__":

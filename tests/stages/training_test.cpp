@@ -63,7 +63,7 @@ TEST_CASE_METHOD(WithDataset, "A loss that turns NaN stops training, and keeps t
   CHECK(train(200, {"--set",
                     "models.tiny={grid: coarse, width: 4, batch_size: 4, learning_rate: 0.22, weight_decay: "
                     "10, patience: 200, halve_rate_every: 0}"}) == Refusal{{"NaN", "are kept"}, 1});
-  CHECK(run({"dart-predict"}) == 0);
+  CHECK(run({"dart-predict"}) == Refusal{{"did not finish", "NaN"}, 0});
 }
 
 TEST_CASE_METHOD(WithDataset, "The paper's network has the paper's size, and its loss falls") {
