@@ -164,6 +164,22 @@ FieldIndex::FieldIndex(const Wanted& wanted, const std::vector<fs::path>& files,
   refuse_long_means(wanted, pending);
 }
 
+/// For the message that says why a predictor is lacking.
+void FieldIndex::note_variable(const FieldSource& source) {
+  variables_.insert(source.variable);
+  // ecCodes names some statistics for what they are: avg_t, max_t.
+  if (const std::string_view kind = std::string_view(source.variable).substr(0, 4);
+      kind == "avg_" || kind == "max_" || kind == "min_" || kind == "std_") {
+    unfit_.try_emplace({quantity_of({.variable = source.variable.substr(kind.size())})},
+                       fmt::format("{} has '{}', which is {} over time", source.origin, source.variable,
+                                   kind == "avg_" ? "a mean" : "a statistic"));
+  }
+  if (roles_of(source, 0).empty()) {
+    unfit_.try_emplace({quantity_of(source)}, fmt::format("{} has only {}, which is of another layer",
+                                                          source.origin, describe_variable(source)));
+  }
+}
+
 void FieldIndex::add_file(const Wanted& wanted, const fs::path& file, const std::set<Time>& times,
                           Pending& pending) {
   constexpr size_t kTotalsToJudgeBy = 48;
@@ -173,20 +189,10 @@ void FieldIndex::add_file(const Wanted& wanted, const fs::path& file, const std:
     return std::ranges::any_of(wanted.predictors,
                                [&](const Term& predictor) { return may_use(predictor, role.term); });
   };
+  std::set<std::pair<std::string, std::string>> seen;
   const auto may_serve = [&](const FieldSource& source) {
-    variables_.insert(source.variable);
     constexpr double kAnyLevel = 850;
-    // ecCodes names some statistics for what they are: avg_t, max_t.
-    if (const std::string_view kind = std::string_view(source.variable).substr(0, 4);
-        kind == "avg_" || kind == "max_" || kind == "min_" || kind == "std_") {
-      unfit_.try_emplace({quantity_of({.variable = source.variable.substr(kind.size())})},
-                         fmt::format("{} has '{}', which is {} over time", source.origin, source.variable,
-                                     kind == "avg_" ? "a mean" : "a statistic"));
-    }
-    if (roles(source, 0).empty()) {
-      unfit_.try_emplace({quantity_of(source)}, fmt::format("{} has only {}, which is of another layer",
-                                                            source.origin, describe_variable(source)));
-    }
+    if (seen.emplace(source.variable, source.level_type).second) note_variable(source);
     return std::ranges::any_of(roles(source, kAnyLevel), is_wanted) ||
            (source.level == 0 && std::ranges::any_of(roles_at_any_height(source), is_wanted)) ||
            std::ranges::any_of(wanted.predictors, [&](const Term& predictor) {
@@ -206,7 +212,7 @@ void FieldIndex::add_file(const Wanted& wanted, const fs::path& file, const std:
     anywhere_.insert(term);
     if (key.statistic == Statistic::kMean && !key.period) pending.unbounded_means[term].insert(*key.time);
     // A total at another time may be the one to subtract, or show that the totals grow.
-    const bool is_needed = is_asked(key) || (accumulates(term, source, key) &&
+    const bool is_needed = is_asked(key) || (!wanted.is_era5 && accumulates(term, source, key) &&
                                              (key.period || key.run || ++other_totals <= kTotalsToJudgeBy));
     return is_needed && is_wanted(role);
   };
@@ -232,8 +238,8 @@ void FieldIndex::add_file(const Wanted& wanted, const fs::path& file, const std:
   for (const Field& field : scan_fields(file, {wanted.with_margin, may_serve, serves}, wanted.scratch)) {
     for (const Role& role : roles(*field.source, field.key.level_hpa)) {
       if (!is_wanted(role) || !has_fit_statistic(wanted, role.term, *field.source, field.key)) continue;
-      Candidate candidate{field, {role.rank}, std::string(role.remark)};
-      if (accumulates(role.term, *field.source, field.key)) {
+      Candidate candidate{field, {role.rank}, std::string(remark_on(role, *field.source))};
+      if (!wanted.is_era5 && accumulates(role.term, *field.source, field.key)) {
         pending.totals[role.term].push_back(std::move(candidate));
         continue;
       }

@@ -25,6 +25,8 @@ struct Wanted {
   std::vector<Predictor> statics;      ///< those that never change, each with its map on the coarse grid
   std::chrono::hours longest_mean{1};  ///< that may stand for an instant
   bool fills_start = false;  ///< a run has no rain yet at its start, so that of its first step serves
+  bool is_era5 = false;      ///< the files are known to be the CDS's, so their totals are of one hour
+  std::map<Term, std::string> units;  ///< of the predictors that the table of quantities lacks
 
   /// Takes a predictor off `names`.
   void drop(const std::string& name);
@@ -94,6 +96,7 @@ class FieldIndex {
     std::set<Time> starts;  ///< of the runs whose first step is there
   };
 
+  void note_variable(const FieldSource& source);
   void add_file(const Wanted& wanted, const fs::path& file, const std::set<Time>& times, Pending& pending);
   void add_hourly_amounts(const Wanted& wanted, const std::set<Time>& times, Pending& pending);
   void refuse_long_means(const Wanted& wanted, const Pending& pending) const;

@@ -77,6 +77,8 @@ std::string Grib::text(const char* key) const {
   return codes_get_string(handle_, key, value.data(), &length) == 0 ? value.data() : "";
 }
 
+void Grib::set(const char* key, long value) const { check(codes_set_long(handle_, key, value), key); }
+
 std::vector<double> Grib::values(size_t count) const {
   size_t stored = 0;
   check(codes_get_size(handle_, "values", &stored), "values");
@@ -97,7 +99,9 @@ bool Grib::holds_its_groups() const {
   const size_t groups = key("numberOfGroupsOfDataValues");
   const size_t width_bits = key("numberOfBitsUsedForTheGroupWidths");
   const size_t length_bits = key("numberOfBitsForScaledGroupLengths");
-  if (groups == 0 || key("bitsPerValue") == 0) return groups <= key("numberOfValues");
+  const size_t least_width = key("referenceForGroupWidths");
+  const bool is_constant = groups == 0 || key("bitsPerValue") + least_width + width_bits == 0;
+  if (is_constant) return groups <= key("numberOfValues");
   const auto list_bytes = [=](size_t bits) { return (groups * bits + 7) / 8; };
   const size_t first_values =
       has("orderOfSpatialDifferencing") && key("orderOfSpatialDifferencing") > 0
@@ -108,18 +112,19 @@ bool Grib::holds_its_groups() const {
   const size_t values = lengths + list_bytes(length_bits);
   if (groups > key("numberOfValues") || values > data.size() || std::max(width_bits, length_bits) > 32)
     return false;
-  const size_t least_width = key("referenceForGroupWidths");
   const size_t least_length = key("referenceForGroupLengths");
   const size_t length_step = key("lengthIncrementForTheGroupLengths");
   size_t bits = 0;
+  size_t count = 0;
   for (size_t group = 0; group < groups; ++group) {
     const size_t length =
         group + 1 == groups
             ? key("trueLengthOfLastGroup")
             : least_length + length_step * bits_at(data, 8 * lengths + group * length_bits, length_bits);
+    count += length;
     bits += length * (least_width + bits_at(data, 8 * widths + group * width_bits, width_bits));
   }
-  return bits <= 8 * (data.size() - values);
+  return count == key("numberOfValues") && bits <= 8 * (data.size() - values);
 }
 
 /// The values at these places among those that are stored, in PNG or CCSDS packing.

@@ -27,6 +27,9 @@ class Grib {
   /// Empty if it is not defined.
   [[nodiscard]] std::string text(const char* key) const;
 
+  /// For a key that only says how others are read, like stepUnits.
+  void set(const char* key, long value) const;
+
   /// The values at these of its `count` points, with NaN for a missing one.
   [[nodiscard]] std::vector<double> values_at(const std::vector<size_t>& points, size_t count) const;
 

@@ -30,12 +30,11 @@ std::optional<MrmsProduct> mrms_product(const Grib& field) {
   return MrmsProduct{fmt::format("mrms_{}_{}", category, number), ""};
 }
 
-bool is_among(const std::string& word, std::string_view words) {
-  return std::ranges::contains(split(words, " "), word);
+bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::contains(words, word);
 }
 
-/// These share the parameter of the quantity that they describe, so they need names of their own.
-std::string derived_ending(const Grib& field) {
+std::string ending_by_template(const Grib& field) {
   if (field.has("probabilityType")) return "_probability";
   if (field.has("percentileValue")) return "_percentile";
   if (field.has("derivedForecast")) {
@@ -43,14 +42,30 @@ std::string derived_ending(const Grib& field) {
     if (kind >= 2 && kind <= 4) return "_ensemble_spread";
     return kind <= 1 || kind == 6 ? "" : "_ensemble_statistic";
   }
-  if (field.has("spatialProcessing") && is_among(field.text("statisticalProcess"), "2 3 max min"))
-    return "_area_extreme";
-  const long process = field.has("typeOfGeneratingProcess") ? field.integer("typeOfGeneratingProcess") : 0;
+  const bool is_extreme =
+      field.has("spatialProcessing") && is_among(field.text("statisticalProcess"), {"2", "3", "max", "min"});
+  return is_extreme ? "_area_extreme" : "";
+}
+
+/// Probabilities, spreads and the like share the parameter of the quantity that they describe, so they need
+/// names of their own.
+std::string derived_ending(const Grib& field) {
+  if (field.integer("edition") == 2) {
+    // A key that a message lacks is slow to look for, so the templates of plain fields are not searched.
+    constexpr std::array kPlainTemplates{0L, 1L, 8L, 11L};
+    if (!std::ranges::contains(kPlainTemplates, field.integer("productDefinitionTemplateNumber"))) {
+      if (std::string ending = ending_by_template(field); !ending.empty()) return ending;
+    }
+    const long process = field.has("typeOfGeneratingProcess") ? field.integer("typeOfGeneratingProcess") : 0;
+    if (process == 5) return "_probability";  // code table 4.3
+    if (process == 6 || process == 7) return "_error";
+  }
   const std::string type = field.text("marsType");
-  if (process == 5 || is_among(type, "ep fp")) return "_probability";
-  if (process == 6 || process == 7 || is_among(type, "ef ea")) return "_error";
-  if (is_among(type, "es ses taes cs fcstdev")) return "_ensemble_spread";
-  return is_among(type, "efi efic sot pb pd cd fcmax fcmin") ? "_ensemble_statistic" : "";
+  if (is_among(type, {"ep", "fp"})) return "_probability";
+  if (is_among(type, {"ef", "ea"})) return "_error";
+  if (is_among(type, {"es", "ses", "taes", "cs", "fcstdev"})) return "_ensemble_spread";
+  return is_among(type, {"efi", "efic", "sot", "pb", "pd", "cd", "fcmax", "fcmin"}) ? "_ensemble_statistic"
+                                                                                    : "";
 }
 
 Time time_of(const Grib& field, const Civil& parts) {
@@ -79,6 +94,11 @@ Period month_around(Time time) {
 std::chrono::seconds step_unit(const Grib& field) {
   static const std::map<long, std::chrono::seconds> kUnits{
       {0, 1min}, {1, 1h}, {2, 24h}, {10, 3h}, {11, 6h}, {12, 12h}, {13, 1s}, {14, 15min}, {15, 30min}};
+  // In edition 1 ecCodes counts in hours until it is told otherwise. Its code table 4 has 1, 15 and 30
+  // minutes.
+  if (field.integer("edition") == 1 &&
+      std::ranges::contains(std::array{0L, 13L, 14L}, field.integer("unitOfTimeRange")))
+    field.set("stepUnits", 0);
   const auto unit = kUnits.find(field.integer("stepUnits"));
   if (unit == kUnits.end()) {
     throw InputError("{}: a message's stepUnits is '{}', which is no fixed time; give steps in hours",
@@ -112,7 +132,7 @@ void read_times(const Grib& field, FieldKey& key, FieldSource& source) {
     key.period = {time - std::chrono::hours{product->hours}, time};
   }
   if (const std::string stream = field.text("marsStream");
-      is_among(stream, "moda mnth edmo edmm msmm mmsa")) {
+      is_among(stream, {"moda", "mnth", "edmo", "edmm", "msmm", "mmsa", "wamd", "wamo"})) {
     key.statistic = Statistic::kMean;
     key.period = month_around(run);
     source.statistic_origin = fmt::format("the monthly stream '{}'", stream);
@@ -121,6 +141,14 @@ void read_times(const Grib& field, FieldKey& key, FieldSource& source) {
   if (time > run && time - run <= 18h && run.time_since_epoch() % 12h == 6h &&
       field.text("marsClass") == "ea")
     key.run = time;
+}
+
+std::string producer_of(const Grib& field) {
+  const std::string centre = field.text("centreDescription");
+  const std::string process = field.text("generatingProcessIdentifier");
+  // GFS is process 96, but numbers its analyses apart.
+  return centre + ", process " +
+         (centre.contains("NCEP") && is_among(process, {"81", "82"}) ? "96" : process);
 }
 
 }  // namespace
@@ -152,8 +180,7 @@ FieldKey key_of(const Grib& field, FieldSource& source) {
   if (constexpr std::string_view kPerSecond = " s**-1";
       key.statistic == Statistic::kSum && source.units.ends_with(kPerSecond))
     source.units.resize(source.units.size() - kPerSecond.size());
-  source.producer =
-      field.text("centreDescription") + ", process " + field.text("generatingProcessIdentifier");
+  source.producer = producer_of(field);
   return key;
 }
 

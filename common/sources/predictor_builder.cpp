@@ -5,6 +5,7 @@
 
 #include "common/sources/clock_channels.h"
 #include "common/sources/recipes.h"
+#include "common/sources/units.h"
 
 namespace dart {
 namespace {
@@ -43,8 +44,9 @@ PredictorBuilder::PredictorBuilder(const Wanted& wanted, const FieldIndex& local
   for (size_t index = 0; index < wanted.names.size(); ++index) {
     const Term& term = wanted.predictors[index];
     const Quantity* quantity = find_quantity(term.quantity);
+    const std::string own = wanted.units.contains(term) ? wanted.units.at(term) : "";
     month_.predictors.push_back(
-        {wanted.names[index], quantity != nullptr ? std::string(quantity->units) : "", term.describe(), {}});
+        {wanted.names[index], quantity != nullptr ? std::string(quantity->units) : own, term.describe(), {}});
   }
 }
 
@@ -60,6 +62,8 @@ std::optional<Term> PredictorBuilder::add(Time time) {
     for (const Term& term : recipe->terms) {
       auto reading = read(time, term);
       if (!reading) return term;
+      if (wanted_.units.contains(term))
+        match_units(wanted_.units.at(term), *reading->field->source, reading->map.values);
       used.push_back(reading->field);
       ingredients.push_back(std::move(reading->map));
     }

@@ -95,6 +95,13 @@ std::vector<Role> roles_at_any_height(const FieldSource& source) {
   return roles;
 }
 
+std::string_view remark_on(const Role& role, const FieldSource& source) {
+  const bool is_of_parcel = role.term.quantity == "cape" || role.term.quantity == "cin";
+  return is_of_parcel && source.level_type == "surface" && source.producer.contains("NCEP")
+             ? "derived from the surface parcel"
+             : role.remark;
+}
+
 std::string describe_variable(const FieldSource& source) {
   std::string words = fmt::format("'{}'", excerpt(source.variable));
   if (source.level_type.empty() || source.level_type.starts_with("isobaricIn")) return words;

@@ -20,6 +20,9 @@ std::vector<Role> roles_of(const FieldSource& source, double level_hpa);
 /// Those that hang on a height or a layer, which a NetCDF variable shows only once it is listed.
 std::vector<Role> roles_at_any_height(const FieldSource& source);
 
+/// The role's remark, or one that only the field's producer shows.
+std::string_view remark_on(const Role& role, const FieldSource& source);
+
 /// A field in one of its roles.
 struct Candidate : Field {
   std::array<int64_t, 3> rank{};  ///< its role's, then the seconds that it spans, then those of its total

@@ -33,9 +33,16 @@ bool convert(const std::string& from, const std::string& to, std::span<float> va
 
 /// GRIB's tables spell some units in ways of their own.
 std::string spelt_plainly(const std::string& units) {
-  static const std::map<std::string, std::string> kSpellings{{"(0 - 1)", "1"},    {"(0-1)", "1"},
-                                                             {"proportion", "1"}, {"fraction", "1"},
-                                                             {"gpm", "m"},        {"gpdm", "dam"}};
+  static const std::map<std::string, std::string> kSpellings{{"(0 - 1)", "1"},
+                                                             {"(0-1)", "1"},
+                                                             {"proportion", "1"},
+                                                             {"fraction", "1"},
+                                                             {"~", "1"},
+                                                             {"numeric", "1"},
+                                                             {"dimensionless", "1"},
+                                                             {"gpm", "m"},
+                                                             {"gpdm", "dam"},
+                                                             {"m of water equivalent", "m"}};
   const auto found = kSpellings.find(lower(trim(units)));
   return found == kSpellings.end() ? std::string(trim(units)) : found->second;
 }
@@ -58,6 +65,14 @@ bool convert_units(const std::string& from, const std::string& to, std::span<flo
 
 bool is_rate_of_rain(const std::string& units) {
   return !units.empty() && units != "m" && convert_units(units, "m/h", {});
+}
+
+void match_units(const std::string& units, const FieldSource& source, std::span<float> values) {
+  if (units.empty() || source.units.empty() ||
+      convert_units(spelt_plainly(source.units), spelt_plainly(units), values))
+    return;
+  throw InputError("{}: '{}' is in '{}', which cannot be converted to the '{}' that it has in the study",
+                   source.origin, source.variable, excerpt(source.units), excerpt(units));
 }
 
 void settle_units(const Term& term, const FieldSource& source, std::span<float> values) {

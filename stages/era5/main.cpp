@@ -13,6 +13,21 @@ namespace {
 /// current.
 constexpr int kConventions = 2;
 
+/// A predictor that the table lacks takes the units of its earliest field, in every month.
+std::map<Term, std::string> own_units(const std::vector<Time>& events, const Wanted& wanted,
+                                      const FieldIndex& local) {
+  std::map<Term, std::string> units;
+  for (const Term& term : wanted.predictors) {
+    if (find_quantity(term.quantity) != nullptr) continue;
+    for (const Time time : events) {
+      for (const Field& field : local.fields(time, term)) {
+        if (!field.source->units.empty()) units.try_emplace(term, field.source->units);
+      }
+    }
+  }
+  return units;
+}
+
 std::vector<MonthPlan> plan_months(const std::vector<Time>& events, const Wanted& wanted,
                                    const FieldIndex& local, bool uses_cds) {
   std::map<Time, std::vector<Time>> by_month;
@@ -109,6 +124,7 @@ void make_months(Stage& stage, bool refresh) {
   const std::vector<std::string> static_names = take_static_names(files, wanted);
   FieldIndex local(wanted, files, {events.begin(), events.end()});
   if (era5.uses("cds")) local.drop_empty_maps();
+  wanted.units = own_units(events, wanted, local);
   std::vector<MonthPlan> plans = plan_months(events, wanted, local, era5.uses("cds"));
   const Grid grid = study_grid(plans, wanted, era5.uses("cds"));
   std::erase_if(plans,
@@ -146,6 +162,7 @@ void make_months(Stage& stage, bool refresh) {
          {"member", era5.member},
          {"run", era5.run}});
     if (!plan.is_verbatim) job.settings["conventions"] = kConventions;
+    for (const auto& [term, units] : wanted.units) job.settings["units"][term.describe()] = units;
     for (const Time time : plan.times) job.settings["times"].push_back(iso(time));
     jobs.push_back(std::move(job));
   }

@@ -15,6 +15,7 @@ FieldIndex index_replies(const MonthPlan& plan, const Wanted& wanted, const Kept
   Wanted plain = wanted;
   plain.member.reset();
   plain.run.reset();
+  plain.is_era5 = true;
   return {plain, replies.files_for(plan.reply_uses()), {plan.times.begin(), plan.times.end()}};
 }
 

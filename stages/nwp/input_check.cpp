@@ -47,8 +47,7 @@ void warn_of_lacking_inputs(Stage& stage) {
   if (lacking.empty()) return;
   warn(
       "the forecast source {} has no {}, so a model with {} can be trained and scored, but cannot forecast "
-      "from it. To "
-      "forecast, change era5.variables, the model's inputs or forecast.source",
+      "from it. To forecast, change era5.variables, the model's inputs or forecast.source",
       source == "files" ? "in forecast.path" : source, fmt::join(lacking, ", "),
       lacking.size() == 1 ? "that input" : "those inputs");
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "common/core/log.h"
+#include "common/dataset/weather_model.h"
 #include "common/stage/layout.h"
 #include "common/stage/ownership.h"
 #include "stages/nwp/source.h"
@@ -10,11 +11,21 @@ namespace {
 
 /// Of files with several members or runs, the study's fields are those that it chose.
 Wanted as_chosen(Wanted wanted, const Study& study) {
-  if (study.forecast.source == "files" || study.era5.uses("cds")) return wanted;
+  if (study.forecast.source == "files") return wanted;
+  wanted.is_era5 = study.era5.uses("cds");
+  if (wanted.is_era5) return wanted;
   const Wanted chosen = wanted_by(study, wanted.region);
   wanted.member = chosen.member;
   wanted.run = chosen.run;
   return wanted;
+}
+
+/// Of the last day's runs, one at the right time of day comes first.
+Time latest_of(const std::set<Time>& runs, const Order& order) {
+  const Time newest = *runs.rbegin();
+  const auto suited = std::ranges::find_last_if(
+      runs, [&](Time run) { return run > newest - std::chrono::days{1} && order.suits_time_of_day(run); });
+  return suited.empty() ? newest : suited.front();
 }
 
 /// The user's forecasts, or analyses, which stand for a perfect forecast from any start.
@@ -31,14 +42,14 @@ class LocalFiles : public Source {
       if (key.run && key.run != key.time) runs.insert(*key.run);
     }
     is_forecast_ = !runs.empty();
-    start_ = order.start.value_or(is_forecast_ ? *runs.rbegin() : *keys.front().time);
+    start_ = order.start.value_or(is_forecast_ ? latest_of(runs, order) : *keys.front().time);
     if (is_forecast_ && !runs.contains(start_))
       throw InputError("the forecast's files have no run of {}; theirs start from {} to {}", iso(start_),
                        iso(*runs.begin()), iso(*runs.rbegin()));
 
-    const auto is_newer = [&](const FieldKey& key) { return key.run > start_; };
+    const auto is_newer = [&](const FieldKey& key) { return key.run > *runs.rbegin(); };
     if (is_forecast_ && !order.start && std::ranges::any_of(keys, is_newer))
-      warn("the files have a run after that of {}, but only its first step", iso(start_));
+      warn("the files have a run after that of {}, but only its first step", iso(*runs.rbegin()));
     const Time last = start_ + std::chrono::hours{study.forecast.hours};
     for (const FieldKey& key : keys) {
       if (is_forecast_ && key.run != start_) continue;
@@ -63,21 +74,22 @@ class LocalFiles : public Source {
     for (const Time time : times_) {
       const FieldIndex step = near_.only(time, run(), {});
       for (const Term& term : step.terms_at(time)) {
-        for (const Field& field : step.fields(time, term)) producers.insert(field.source->producer);
+        // Waves come from a model of their own, and a field with no run may be an analysis of the sea.
+        for (const Field& field : step.fields(time, term)) {
+          if (find_quantity(term.quantity) != nullptr && (field.key.run || !is_forecast_))
+            producers.insert(field.source->producer);
+        }
       }
     }
-    producers.erase("");
-    // GFS names one process for its analysis and another for its forecast, so only centres are compared.
-    const auto centre = [](const std::string& producer) {
-      return producer.substr(0, producer.find(", process "));
-    };
-    if (producers.empty()) return "";
-    if (is_forecast_ && centre(*producers.begin()) != centre(*producers.rbegin())) {
+    // GRIB names the model. What NetCDF says is free text.
+    std::set<std::string> models = producers;
+    std::erase_if(models, [](const std::string& producer) { return centre_of(producer) == producer; });
+    if (is_forecast_ && models.size() > 1) {
       throw InputError(
           "the run of {} in forecast.path has fields from both {} and {}; keep weather models apart",
-          iso(start_), *producers.begin(), *producers.rbegin());
+          iso(start_), *models.begin(), *models.rbegin());
     }
-    return *producers.rbegin();
+    return producers.empty() ? "" : *(models.empty() ? producers : models).rbegin();
   }
 
   [[nodiscard]] std::vector<fs::path> files(Time time) const override {

@@ -10,53 +10,18 @@
 #include "stages/nwp/input_check.h"
 #include "stages/nwp/open_data_layout.h"
 #include "stages/nwp/source.h"
+#include "stages/nwp/trained_inputs.h"
 
 namespace dart {
 namespace {
 
-/// The static inputs come with the models, so that a forecast needs no file for them.
-std::vector<Predictor> stored_static_maps(Stage& stage, const Shape& shape) {
-  std::map<std::string, Predictor> maps;
-  for (const std::string& model : stage.models()) {
-    for (const std::string& source : stage.study().sources_of(model)) {
-      const ModelCard card = read_json(stage.input(stage.layout().model(source)));
-      if (card.static_inputs.empty()) continue;
-      const fs::path path = stage.input(stage.layout().weights(source));
-      const Safetensors weights = Safetensors::parse(MappedFile(path).bytes(), path);
-      for (const std::string& name : card.static_inputs) {
-        const auto stored = weights.arrays.find("static." + name + ".coarse");
-        if (stored == weights.arrays.end() || stored->second.shape != shape)
-          throw InputError("{} lacks its map of {}; copy the model again, or train it again", path, name);
-        const Predictor& first = maps.try_emplace(name, name, "", name, stored->second, true).first->second;
-        if (bytes_of(first.values.values) != bytes_of(stored->second.values))
-          throw InputError("'{}' has another {} than the other models; name one with --model", source, name);
-      }
-    }
-  }
-  return maps | std::views::values | std::ranges::to<std::vector>();
-}
-
-/// The inputs that some model has not learnt to do without, in places.
-std::set<std::string> inputs_to_be_whole(Stage& stage) {
-  std::set<std::string> names;
-  for (const std::string& model : stage.models()) {
-    for (const std::string& source : stage.study().sources_of(model)) {
-      const ModelCard card = read_json(stage.input(stage.layout().model(source)));
-      for (const std::string& name : wanted_by(card.inputs, {}, 0).names) {
-        if (!std::ranges::contains(card.inputs_with_gaps, name) && !has_natural_gaps(term_of_predictor(name)))
-          names.insert(name);
-      }
-    }
-  }
-  return names;
-}
-
-Wanted wanted_for(const Study& study, const SampleGrids& grids, const std::vector<Predictor>& statics) {
+Wanted wanted_for(const Study& study, const SampleGrids& grids, const TrainedInputs& trained) {
   Wanted wanted = wanted_by(grids.channels, grids.coarse.bounds(), 0);
-  wanted.statics = statics;
+  wanted.statics = trained.statics;
+  wanted.units = trained.units;
   wanted.longest_mean = longest_mean_in(study);
   wanted.fills_start = true;
-  for (const Predictor& predictor : statics) wanted.drop(predictor.name);
+  for (const Predictor& predictor : trained.statics) wanted.drop(predictor.name);
   return wanted;
 }
 
@@ -95,8 +60,8 @@ void write_step(const Source& source, const Order& order, const ForecastRun& run
 }
 
 /// From the steps' records and files, once all are made.
-void describe_run(Stage& stage, const std::vector<Time>& times, ForecastRun& run) {
-  const std::set<std::string> whole = inputs_to_be_whole(stage);
+void describe_run(Stage& stage, const std::vector<Time>& times, const TrainedInputs& trained,
+                  ForecastRun& run) {
   std::set<std::string> notes;
   for (const Time time : times) {
     const Json facts = stage.ledger().record("steps/" + stamp(time)).at("notes");
@@ -105,7 +70,7 @@ void describe_run(Stage& stage, const std::vector<Time>& times, ForecastRun& run
       throw InputError("the run has {} members at {}, and {} at {}", run.members, iso(times.front()),
                        facts.at("members").dump(), iso(time));
     for (const std::string& name : facts.value("gaps", std::vector<std::string>())) {
-      if (!whole.contains(name)) continue;
+      if (!trained.whole.contains(name)) continue;
       throw InputError(
           "{} has gaps over the model's grid at {}, and had none in training; give a whole field", name,
           iso(time));
@@ -144,13 +109,21 @@ void note_early_end(const ForecastSettings& settings, bool is_local, ForecastRun
                    fmt::format("The source ends at +{} h, short of +{} h.", last, settings.hours)));
 }
 
+void mark_as_latest(const Study& study, Time start) {
+  const fs::path mark = ForecastRun::latest_file(study);
+  if (fs::exists(mark) && !try_parse_time(trim(read_file(mark))))
+    throw InputError("{} is in the way, and the pipeline did not write it; move it", mark);
+  write_atomically(mark, iso(start) + "\n");
+}
+
 void fetch_run(Stage& stage, const std::string& wanted_run) {
   const Study& study = stage.study();
   const ForecastSettings& settings = study.forecast;
   SampleGrids grids = grids_for_forecast(stage, stage.models());
   const bool is_local = settings.source == "files" || settings.source == "era5";
-  const std::vector<Predictor> statics = stored_static_maps(stage, grids.coarse.shape());
-  Order order{parse_run(wanted_run), wanted_for(study, grids, statics)};
+  const TrainedInputs trained = read_trained_inputs(stage, grids.coarse.shape());
+  Order order{parse_run(wanted_run), wanted_for(study, grids, trained)};
+  order.time_of_day = learnt_time_of_day(stage, stage.models().front());
   const bool gated = is_gated(stage, stage.models());
   if (gated) order.wide = wanted_for_rivers(grids.target.bounds());
   const auto open = is_local ? open_files : open_ecmwf;
@@ -174,7 +147,7 @@ void fetch_run(Stage& stage, const std::string& wanted_run) {
     std::ranges::copy_if(
         grids.channels, std::back_inserter(run.grids.channels),
         [&](const std::string& name) { return std::ranges::count(before.channels, name) == 0; });
-    order = {run.start, wanted_for(study, run.grids, statics), order.wide};
+    order = {run.start, wanted_for(study, run.grids, trained), order.wide};
     if (run.grids.channels != grids.channels) source = open(study, order);
   }
   stage.write_in(run.folder);
@@ -185,8 +158,9 @@ void fetch_run(Stage& stage, const std::string& wanted_run) {
              {"variables", run.grids.channels},
              {"members", settings.members},
              {"river", run.gated ? stage.settings("river") : Json()}};
-  for (const Predictor& predictor : statics)
+  for (const Predictor& predictor : trained.statics)
     shape["static"][predictor.name] = sha256(bytes_of(predictor.values.values));
+  for (const auto& [term, units] : trained.units) shape["units"][term.describe()] = units;
   std::vector<Job> jobs;
   jobs.reserve(times.size());
   for (const Time time : times) {
@@ -201,14 +175,13 @@ void fetch_run(Stage& stage, const std::string& wanted_run) {
   const size_t stale = stage.run("steps", std::move(jobs), is_local ? 0 : settings.parallel_requests);
   if (stage.status() != 0 || (stage.arguments().dry_run && stale > 0)) return;
 
-  describe_run(stage, times, run);
+  describe_run(stage, times, trained, run);
   if (is_local) note_missing_steps(settings, run);
   note_early_end(settings, is_local, run);
   stage.run("run", {.name = "run", .settings = run.json(), .make = [&](Outputs& out) {
                       out.write_json(run.description(), run.json());
                     }});
-  if (!parse_run(wanted_run) && !stage.arguments().dry_run)
-    write_atomically(ForecastRun::latest_file(study), iso(run.start) + "\n");
+  if (!parse_run(wanted_run) && !stage.arguments().dry_run) mark_as_latest(study, run.start);
 }
 
 }  // namespace

@@ -9,7 +9,6 @@
 namespace dart {
 namespace {
 
-constexpr std::chrono::hours kBetweenRuns{6};
 constexpr std::chrono::days kOldestLatest{4};
 constexpr int kLastFineLeadHours = 144;  // then steps are of 6 hours
 constexpr int kLongestLeadHours = 360;
@@ -158,7 +157,7 @@ class OpenData : public Source {
     const int last = leads(settings_.hours).back();
     searching_ = true;
     for (Time start = newest; start >= newest - kOldestLatest; start -= kBetweenRuns) {
-      if (last > last_lead_hours(settings_.source, start)) continue;
+      if (last > last_lead_hours(settings_.source, start) || !order_.suits_time_of_day(start)) continue;
       try {
         from_some_mirror(start, last, [&](const std::string& root, const NetworkSettings& network) {
           std::ignore = read_indexes(root, start, last, network);

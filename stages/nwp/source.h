@@ -7,6 +7,8 @@
 
 namespace dart {
 
+constexpr std::chrono::hours kBetweenRuns{6};
+
 /// Where a run's fields come from.
 class Source {
  public:
@@ -40,6 +42,13 @@ struct Order {
   std::optional<Time> start;  ///< nothing for the latest
   Wanted near;
   std::optional<Wanted> wide;
+  std::optional<std::chrono::seconds> time_of_day;  ///< at which the latest run should start
+
+  /// Whether it is the day's last run that starts by then.
+  [[nodiscard]] bool suits_time_of_day(Time run) const {
+    return !time_of_day ||
+           run.time_since_epoch() % std::chrono::days{1} == *time_of_day - *time_of_day % kBetweenRuns;
+  }
 };
 
 /// The files of `forecast.source: files` or `era5`.

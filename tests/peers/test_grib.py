@@ -55,7 +55,13 @@ def drawn_message(random, day):
     values = random.uniform(250, 280, SHAPE)
     if random.random() < 0.4:
         values[random.random(SHAPE) < 0.2] = np.nan
-    packings = ["grid_ccsds", "grid_complex", "grid_complex_spatial_differencing", "grid_ieee", "grid_jpeg"]
+    packings = [
+        "grid_ccsds",
+        "grid_complex",
+        "grid_complex_spatial_differencing",
+        "grid_ieee",
+        "grid_jpeg",
+    ]
     return message(values, edition, random.choice([None, *packings]) if edition == 2 else None, **keys)
 
 
@@ -80,6 +86,20 @@ def test_any_layout_gives_cfgribs_values_places_and_times(study, seed):
         np.testing.assert_allclose(
             mine, field.sel(latitude=mine.latitude, longitude=mine.longitude), rtol=1e-6
         )
+
+
+def test_steps_in_minutes_are_read_in_edition_1(study):
+    content = message(WARM, 1, **T500, indicatorOfUnitOfTimeRange=0, P1=30)
+    np.testing.assert_allclose(
+        month(study, content, [RUN + np.timedelta64(30, "m")]).t500[0], WARM, atol=1e-3
+    )
+
+
+def test_png_packing_keeps_its_bitmap(study):
+    holed = np.where(WARM > 275, np.nan, WARM // 10 * 10)  # ecCodes cannot pack noise on so small a grid
+    np.testing.assert_allclose(
+        month(study, message(holed, packing="grid_png", **T500)).t500[0], holed, atol=1e-3
+    )
 
 
 def test_fields_that_share_a_message_share_its_bitmap(study):
@@ -114,6 +134,22 @@ def test_what_is_not_the_field_of_one_time_is_refused_by_name(study, edition, ke
     assert words in month(
         study, message(WARM, edition, **T500 | keys), [RUN + np.timedelta64(6, "h")], status=2
     )
+
+
+@pytest.mark.parametrize(
+    ("edition", "keys"),
+    [
+        (1, {"localDefinitionNumber": 30, "stream": "enfh", "type": "pf", "referenceDate": 20250901}),
+        (2, {"productDefinitionTemplateNumber": 60, "modelVersionDate": 20250901}),
+    ],
+)
+def test_a_reforecast_is_of_its_own_year_and_a_member_must_be_chosen(study, edition, keys):
+    content = b"".join(
+        message(WARM + number, edition, **T500, **keys, number=number, step=24) for number in (1, 2)
+    )
+    valid = [RUN + np.timedelta64(24, "h")]
+    np.testing.assert_allclose(month(study, content, valid, member=2).t500[0], WARM + 2, atol=1e-3)
+    assert "era5.member" in month(study, content, valid, status=2)
 
 
 def test_a_spread_or_a_mean_beside_the_field_is_left_aside(study):

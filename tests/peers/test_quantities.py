@@ -71,6 +71,8 @@ def test_gfs_gives_era5s_quantities(study):
         np.testing.assert_allclose(ours[name][0], values, rtol=2e-4, err_msg=name)
     assert "lowest 255 hPa" in ours.cape.long_name
 
+    put(study, message(900, **parameter(7, 6), step=6))
+    assert "surface parcel" in predictors(study, ["cape"]).cape.long_name
     put(study, message(900, **parameter(7, 6, 108, 9000), step=6))
     assert "pressureFromGroundLayer 9000, which is of another layer" in predictors(study, ["cape"], status=2)
 
@@ -184,6 +186,20 @@ def test_units_that_look_alike_are_told_apart(study):
     assert "fill value" in predictors(study, ["cin"], status=2)
 
 
+def cloud_file(path, value, units, time):
+    path.parent.mkdir(exist_ok=True)
+    cloud = xr.DataArray(value * PATTERN, GRID, name="lcc", attrs={"units": units})
+    cloud.expand_dims(time=[time]).to_netcdf(path)
+
+
+def test_a_variable_outside_the_table_has_the_same_units_in_every_month(study):
+    cloud_file(study.folder / "in/august.nc", 0.5, "(0 - 1)", RUN - 6 * HOUR)
+    cloud_file(study.folder / "in/september.nc", 40, "%", RUN + 6 * HOUR)
+    np.testing.assert_allclose(predictors(study, ["lcc"], (-6, 6)).lcc[0], 0.4 * PATTERN, rtol=1e-6)
+    cloud_file(study.folder / "in/september.nc", 3, "oktas", RUN + 6 * HOUR)
+    assert "'lcc' is in 'oktas'" in predictors(study, ["lcc"], (-6, 6), status=2)
+
+
 def test_the_vapour_flux_reaches_the_ground(study):
     ground_hpa = 960 + 50 * PATTERN
     levels = [
@@ -199,7 +215,7 @@ def test_the_vapour_flux_reaches_the_ground(study):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    """Two models: one of fields with gaps, and one of fields that the open data give in their own way."""
+    """Models of fields with gaps, of those that the open data give their own way, and of an unknown one."""
     study = Study(tmp_path_factory.mktemp("trained"))
     random, times = np.random.default_rng(0), RUN - 6 * HOUR * np.arange(40, 0, -1)
     means = {
@@ -211,6 +227,7 @@ def trained(tmp_path_factory):
         "z500": 57400,
         "u100": 5,
         "cape": 900,
+        "lcc": 0.5,
     }
     fields = xr.Dataset(
         {
@@ -221,6 +238,7 @@ def trained(tmp_path_factory):
     )
     fields["cin"] = fields.cin.where(random.random(fields.cin.shape) < 0.8)
     fields["cin"][-1] = np.nan
+    fields.lcc.attrs["units"] = "(0 - 1)"
     for name in ("sst", "t850"):
         fields[name] = fields[name].where(~LAND)
     fields.to_netcdf(study.folder / "fields.nc")
@@ -234,6 +252,7 @@ def trained(tmp_path_factory):
         models={
             "gappy": {"arch": "mos", "inputs": ["cin", "sst", "t850", "t500"]},
             "rainy": {"arch": "mos", "inputs": ["tp", "z500", "u100", "cape"]},
+            "cloudy": {"arch": "mos", "inputs": ["lcc"]},
         },
     )
     study.log = study.run("run", "calibrate", "--quiet")
@@ -267,6 +286,13 @@ def test_gaps_are_taken_in_the_inputs_that_had_them_in_training(study, trained):
     assert "t500 has gaps" in study.forecast(status=2)
 
 
+def test_a_forecast_is_converted_to_the_units_of_the_training(study, trained):
+    cloud_file(study.folder / "in/run.nc", 40, "%", RUN)
+    forecaster(study, trained, "cloudy", path="in", hours=0).run("nwp", "--model", "cloudy")
+    [fields] = study.work.glob("forecasts/*/fields/*.nc")
+    np.testing.assert_allclose(xr.load_dataset(fields).lcc[0], 0.4 * PATTERN, rtol=1e-6)
+
+
 @pytest.mark.parametrize("source", ["ifs", "ifs-ens"])
 def test_the_open_data_give_era5s_quantities(study, trained, source):
     with Mirror(fields=[("gh", 500), ("tp", 0), ("mucape", 0), ("u", -100)]) as mirror:
@@ -290,7 +316,8 @@ def test_the_start_of_a_run_takes_the_rain_of_its_first_step(study, trained):
     for last in (0, 6):
         others = [(5850, parameter(3, 5, 100, 50000)), (5, parameter(2, 2, 103, 100)), (900, parameter(7, 6))]
         rain = in_buckets(last) if last else []
-        put(study, *(message(value, **keys, step=last) for value, keys in others), *rain, name=f"in/f{last}")
+        step = {"step": last, "generatingProcessIdentifier": 96 if last else 81}
+        put(study, *(message(value, **keys | step) for value, keys in others), *rain, name=f"in/f{last}")
     forecaster(study, trained, "rainy", path="in", hours=6).run("nwp", "--model", "rainy")
     [folder] = study.work.glob("forecasts/2023*")
     np.testing.assert_allclose(
