@@ -20,8 +20,8 @@ void from_json(const Json& json, SampleGrids& grids) {
 }
 
 void to_json(Json& json, const Statistics& statistics) {
-  const auto& [channels, mean, std, target_mean, target_std, quantity, transformed_mean, transformed_std] =
-      statistics;
+  const auto& [channels, mean, std, target_mean, target_std, quantity, transformed_mean, transformed_std,
+               with_gaps] = statistics;
   json = with_target({{"channels", channels},
                       {"mean", mean},
                       {"std", std},
@@ -30,6 +30,7 @@ void to_json(Json& json, const Statistics& statistics) {
                      quantity);
   if (json.contains("quantity"))
     json.update({{"transformed_mean", transformed_mean}, {"transformed_std", transformed_std}});
+  if (!with_gaps.empty()) json["with_gaps"] = with_gaps;
 }
 
 void from_json(const Json& json, Statistics& statistics) {
@@ -37,6 +38,7 @@ void from_json(const Json& json, Statistics& statistics) {
                 json.at("target_mean"), json.at("target_std"), target_in(json)};
   statistics.transformed_mean = json.value("transformed_mean", statistics.target_mean);
   statistics.transformed_std = json.value("transformed_std", statistics.target_std);
+  statistics.with_gaps = json.value("with_gaps", std::vector<std::string>());
 }
 
 std::string split_csv(const Split& split) {

@@ -34,6 +34,7 @@ struct Statistics {
   Target quantity;  ///< with its transform settled
   double transformed_mean = 0;
   double transformed_std = 1;
+  std::vector<std::string> with_gaps;  ///< the weather fields that had missing values
 };
 
 // NOLINTBEGIN: the library's macros

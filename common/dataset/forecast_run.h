@@ -21,6 +21,10 @@ struct ForecastRun {
   SampleGrids grids;
   std::vector<std::string> notes;
   bool analyses = false;  ///< its fields name no run, so they may be no forecast
+  std::string producer;   ///< the weather model, as the user's files name it
+
+  /// A run to be fetched, in a folder that no other weather model has.
+  static ForecastRun claim(Stage& stage, Time start, const std::string& producer);
 
   /// The run that --run names, or for `latest` the one that dart-nwp found last.
   static ForecastRun open(const Study& study, const std::string& run);

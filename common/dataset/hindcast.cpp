@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "common/core/text.h"
+#include "common/dataset/stored_model.h"
+#include "common/dataset/weather_model.h"
 
 namespace dart {
 
 std::set<Time> listed_hindcast_runs(const Study& study) {
-  const fs::path list = Layout{study.workdir}.hindcast_runs(study.forecast.name());
+  const fs::path list = Layout{study.workdir}.hindcast_runs(source_name(study));
   const std::string text = fs::exists(list) ? read_typed_text(list, 1'000'000) : "";
   std::set<Time> starts;
   for (const std::string_view line : split(text, "\n")) {
@@ -31,20 +33,34 @@ void refuse_learnt_time(Stage& stage, const std::string& name, Time time) {
         name, last, iso(time));
 }
 
+std::string weather_model_of(const Study& study, const ForecastRun& run) {
+  // A label vouches for files whose producer changes, as it does when a centre upgrades its model.
+  const bool by_producer = study.forecast.label.empty() && !run.producer.empty();
+  return fmt::format("{}{}; members: {}", source_identity(study), by_producer ? ", from " + run.producer : "",
+                     run.members);
+}
+
 std::vector<HindcastScene> hindcast_scenes(Stage& stage, const std::string& name) {
   const Layout layout = stage.layout();
   const SampleFolder images = Layout{layout.hindcasts()}.samples();
-  const fs::path list = layout.hindcast_runs(stage.study().forecast.name());
+  const fs::path list = layout.hindcast_runs(source_name(stage.study()));
   if (!fs::exists(list)) throw MissingArtifact("{} does not exist yet; run dart-run hindcast", list);
   std::vector<HindcastScene> scenes;
   const std::set<Time> starts = listed_hindcast_runs(stage.study());
   if (!starts.empty()) refuse_learnt_time(stage, name, *starts.begin());
   for (const Time start : starts) {
-    const ForecastRun run = ForecastRun::open(stage.study(), iso(start));
+    const ForecastRun run = as_gated_for(stage, ForecastRun::open(stage.study(), iso(start)), name);
+    const std::string weather_model = weather_model_of(stage.study(), run);
+    if (!scenes.empty() && weather_model != scenes.front().weather_model) {
+      throw InputError(
+          "the hindcast's run of {} is of '{}', and earlier ones of '{}'; give each weather model its own "
+          "forecast.label",
+          iso(start), excerpt(weather_model, 300), excerpt(scenes.front().weather_model, 300));
+    }
     for (const auto& [time, assessed] : run.steps) {
       if (assessed && fs::exists(images.target(time)))
         scenes.push_back({time, run.lead_hours(time), run.lead_day(time), run.prediction(name, time),
-                          images.target(time), run.analyses});
+                          images.target(time), run.analyses, weather_model});
     }
   }
   if (scenes.empty())

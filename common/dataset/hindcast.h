@@ -12,6 +12,9 @@ std::set<Time> listed_hindcast_runs(const Study& study);
 /// A forecast of a time that a model or its calibration has learnt from says nothing of its skill.
 void refuse_learnt_time(Stage& stage, const std::string& name, Time time);
 
+/// What a lead calibration was fitted to, which a later run must match.
+std::string weather_model_of(const Study& study, const ForecastRun& run);
+
 /// One step of one hindcast run that has an image.
 struct HindcastScene {
   Time time;
@@ -20,10 +23,11 @@ struct HindcastScene {
   fs::path prediction;
   fs::path observed;
   bool analyses;
+  std::string weather_model;
 };
 
 /// The assessed steps of the runs that are listed, in order of time. Refuses any that the model has
-/// learnt from.
+/// learnt from, and runs of different weather models.
 std::vector<HindcastScene> hindcast_scenes(Stage& stage, const std::string& name);
 
 }  // namespace dart

@@ -5,6 +5,8 @@
 #include <ranges>
 
 #include "common/arrays/npy.h"
+#include "common/core/sha256.h"
+#include "common/dataset/attribution.h"
 #include "common/dataset/thresholds.h"
 #include "common/settings/prerequisites.h"
 
@@ -61,6 +63,7 @@ void to_json(Json& json, const ModelCard& card) {
   if (card.whole_map > 0) json["whole_map"] = card.whole_map;
   if (!card.static_inputs.empty()) json["static_inputs"] = card.static_inputs;
   if (json.size() > first_format || card.arch == "ridge") json["format_version"] = kLatestFormatVersion;
+  if (!card.inputs_with_gaps.empty()) json["inputs_with_gaps"] = card.inputs_with_gaps;
 }
 
 void from_json(const Json& json, ModelCard& card) {
@@ -79,7 +82,8 @@ void from_json(const Json& json, ModelCard& card) {
           .quantity = target_in(json),
           .cell_features = json.value("cell_features", 0),
           .whole_map = json.value("whole_map", 0),
-          .static_inputs = json.value("static_inputs", std::vector<std::string>())};
+          .static_inputs = json.value("static_inputs", std::vector<std::string>()),
+          .inputs_with_gaps = json.value("inputs_with_gaps", std::vector<std::string>())};
 }
 
 void ModelCard::read_maps(const Safetensors& weights, const fs::path& origin) {
@@ -174,6 +178,9 @@ ModelCard new_card(Stage& stage, const std::string& name) {
     card.mean.push_back(statistics.mean.at(channel));
     card.std.push_back(statistics.std.at(channel));
   }
+  std::ranges::copy_if(card.inputs, std::back_inserter(card.inputs_with_gaps), [&](const std::string& input) {
+    return std::ranges::contains(statistics.with_gaps, input);
+  });
   std::ranges::copy_if(card.inputs, std::back_inserter(card.static_inputs), [&](const std::string& input) {
     return std::ranges::contains(grids.static_channels, input);
   });
@@ -231,6 +238,12 @@ void write_model(Stage& stage, const std::string& name, const Split& seen, Json 
   // So that forecasts stay labelled where the training data are not at hand.
   if (fs::exists(stage.layout().notes())) description["notes"] = read_data_notes(stage);
   description["on_events"] = stage.study().catalog.chooses_events();
+  const Json units = read_json(stage.input(stage.layout().samples().grids())).value("units", Json::object());
+  for (const std::string input : Json(description.at("inputs"))) {
+    if (units.contains(input)) description["input_units"][input] = units[input];
+  }
+  description["attribution"] = study_attribution(stage);
+  description["attribution"]["on_rivers"] = stage.study().catalog.chooses_rivers();
   // The name may have been another kind of model's.
   for (const StageFolder& other : kStages) {
     const Ledger ledger(stage.workspace(), std::string(other.stage), 0);
@@ -239,8 +252,10 @@ void write_model(Stage& stage, const std::string& name, const Split& seen, Json 
   }
   weights.arrays.merge(maps_of(stage, description, seen.train.front()).arrays);
   weights.metadata = {{"format", "pt"}, {"format_version", std::to_string(kFormatVersion)}};
+  const std::string bytes = weights.bytes();
+  description[kWeightsHashKey] = sha256(bytes);
   out.write_json(stage.layout().model(name), std::move(description));
-  out.write(stage.layout().weights(name), weights.bytes());
+  out.write(stage.layout().weights(name), bytes);
 }
 
 }  // namespace dart

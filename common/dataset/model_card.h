@@ -26,6 +26,7 @@ struct ModelCard {
   int cell_features = 0;  ///< weights of each cell of the target grid
   int whole_map = 0;      ///< width of the layers that see the whole coarse map
   std::vector<std::string> static_inputs;
+  std::vector<std::string> inputs_with_gaps;  ///< in training, so they may have them in a forecast
 
   // These two are kept with the weights, as `static.*`, and `read_maps` fills them in.
   Array static_maps;  ///< the static inputs on the target grid, (S, H, W)

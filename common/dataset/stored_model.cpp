@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+
 #include "common/core/sha256.h"
 
 namespace dart {
@@ -47,11 +48,32 @@ SampleGrids grids_for_forecast(Stage& stage, const std::vector<std::string>& nam
   return grids;
 }
 
-bool is_trained_on_events(Stage& stage, const std::vector<std::string>& names) {
-  return std::ranges::any_of(names, [&](const std::string& name) {
-    return read_json(stage.input(stage.layout().model(stage.study().sources_of(name).front())))
-        .value("on_events", false);
+bool is_trained_on_rivers(Stage& stage, const std::string& name) {
+  return std::ranges::any_of(stage.study().sources_of(name), [&](const std::string& source) {
+    const Json card = read_json(stage.input(stage.layout().model(source)));
+    // An earlier release's model does not tell rivers from a list of times, but its study does.
+    return card.value("/attribution/on_rivers"_json_pointer,
+                      card.value("on_events", false) && stage.study().catalog.times.empty());
   });
+}
+
+bool is_gated(Stage& stage, const std::vector<std::string>& names) {
+  return stage.study().forecast.gate.value_or(
+      std::ranges::any_of(names, [&](const std::string& name) { return is_trained_on_rivers(stage, name); }));
+}
+
+ForecastRun as_gated_for(Stage& stage, ForecastRun run, const std::string& name) {
+  if (stage.study().forecast.gate.has_value() || is_trained_on_rivers(stage, name)) return run;
+  run.gated = false;
+  for (ForecastStep& step : run.steps) step.assessed = true;
+  return run;
+}
+
+std::optional<std::chrono::seconds> learnt_time_of_day(Stage& stage, const std::string& name) {
+  const Study& study = stage.study();
+  if (!study.observes() || study.period.every_hours != 24) return std::nullopt;
+  const Json card = read_json(stage.input(stage.layout().model(study.sources_of(name).front())));
+  return parse_time(card.at("last_train_time").get<std::string>()).time_since_epoch() % std::chrono::days{1};
 }
 
 std::string model_fingerprint(const Study& study, const std::string& name) {

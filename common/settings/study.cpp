@@ -22,6 +22,11 @@ Setting declare_models(Models& models) {
           [] { return Json(); }};
 }
 
+void check_range(std::string_view key, std::optional<double> value, double least, double most) {
+  if (value && (*value < least || *value > most))
+    throw InputError("{}: {} is outside {} to {}", key, *value, least, most);
+}
+
 /// A path with no source means the files: nobody who names files expects hours of downloads instead.
 void settle_source(SourceSettings& settings, const Json& tree, const std::string& section) {
   if (!settings.path.empty() && !tree.contains(Json::json_pointer("/" + section + "/source"))) {
@@ -42,6 +47,7 @@ void settle_forecast(ForecastSettings& forecast, const Json& tree) {
       forecast.label.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
     throw InputError("forecast.label: '{}' is not a name like gfs; use up to 32 of a-z, 0-9 and '-'",
                      excerpt(forecast.label));
+  check_range("forecast.satellite_longitude", forecast.satellite_longitude, -180, 360);
 }
 
 void settle_observations(ObservationSettings& observations, const Json& tree) {
@@ -68,6 +74,9 @@ void settle(Study& study, const Json& tree) {
       }
     }
   }
+  if (study.region.margin && study.region.path.empty())
+    throw InputError("region.margin pads the shapes of region.path, which is not set; widen the box instead");
+  check_range("region.margin", study.region.margin, 0, 30);
   settle_region(study.region);
   if (study.period.end < study.period.start) {
     throw InputError("period.end ({}) is before period.start ({})", iso(study.period.end),
@@ -150,7 +159,10 @@ Settings declare(Study& study, const fs::path& base) {
                      "Longitude of the last column. Across the date line, write 190 or -170."),
       number_setting("region.step", region.step, 0.001, 5, "Spacing of the target grid, in degrees."),
       path_setting("region.path", region.path, base,
-                   "A vector file (GeoJSON, Shapefile, GeoPackage, KML) whose bounds give the box."),
+                   "A vector file (GeoJSON, Shapefile, GeoPackage, KML) whose shapes the box is to hold."),
+      optional_number_setting("region.margin", region.margin,
+                              "Degrees added around those shapes. By default as many as the parallax of "
+                              "brightness temperature needs, and none for other quantities."),
       time_setting("period.start", period.start, seconds{0}, "The first time, in UTC."),
       time_setting("period.end", period.end, seconds{86399},
                    "The last time. A bare date includes the whole day."),
@@ -268,9 +280,10 @@ Settings declare(Study& study, const fs::path& base) {
                      "a path is given. Or `era5`, the study's own fields as a perfect forecast."),
       paths_setting("forecast.path", forecast.path, base,
                     "GRIB or NetCDF forecasts, GFS included: a file, a folder, a pattern or a list."),
-      text_setting("forecast.label", forecast.label,
-                   "The source's name in folders and calibrations, like `gfs`. Give one to each weather "
-                   "model that comes as `files`."),
+      text_setting(
+          "forecast.label", forecast.label,
+          "The weather model's name in folders and calibrations, like `gfs`. Files with one label are "
+          "one model, wherever they lie."),
       addresses_setting("forecast.url", forecast.url, "The open data's mirrors, in the order to try them."),
       integer_setting("forecast.parallel_requests", forecast.parallel_requests, 1, 32,
                       "Steps fetched at once."),
@@ -281,8 +294,8 @@ Settings declare(Study& study, const fs::path& base) {
       integer_setting("forecast.members", forecast.members, 1, 1000,
                       "The most members of the weather model to use, with its control."),
       switch_setting("forecast.gate", forecast.gate,
-                     "Assess only the steps with an atmospheric river. By default `true` if the study has a "
-                     "catalog of any kind."),
+                     "Assess only the steps with an atmospheric river. By default `true` for a model "
+                     "that was trained on `catalog.path` or `catalog.detect`."),
       number_setting("forecast.warning_margin_k", forecast.warning_margin_k, -1e6, 1e6,
                      "Warn of values this far short of each threshold, in the quantity's units. More gives "
                      "fewer misses and more false alarms."),
@@ -290,8 +303,9 @@ Settings declare(Study& study, const fs::path& base) {
                    "A vector file of districts, for a table by district and lead time."),
       text_setting("forecast.district_field", forecast.district_field,
                    "Its attribute that names them, where the one that is found is not right."),
-      number_setting("forecast.satellite_longitude", forecast.satellite_longitude, -180, 360,
-                     "Of the satellite whose images the model learnt, for moving warnings to the ground."),
+      optional_number_setting("forecast.satellite_longitude", forecast.satellite_longitude,
+                              "For moving warnings to the ground, in place of the position that the model's "
+                              "imagery names. With neither, warnings are not moved."),
       integer_setting("forecast.keep", forecast.keep, 0, 100000,
                       "After a forecast, remove all but this many of the source's newest runs. 0 keeps all."),
       integer_setting("forecast.hindcast_every_hours", forecast.hindcast_every_hours, 6, 8784,
@@ -309,8 +323,9 @@ Json frozen(const Study& study) {
   Json values = without_unset(values_of(study));
   for (const auto& [name, model] : study.models) values["models"][name] = without_unset(values_of(model));
   values.erase(study.observes() ? "himawari" : "observations");
-  if (!study.region.path.empty())
-    values["region"] = {{"path", study.region.path}, {"step", study.region.step}};
+  if (!study.region.path.empty()) {
+    for (const char* side : {"north", "south", "west", "east"}) values["region"].erase(side);
+  }
   return values;
 }
 

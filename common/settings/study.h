@@ -15,6 +15,7 @@ struct RegionSettings {
   Box box{.north = 27, .south = 20, .west = 88, .east = 93};
   double step = 0.02;
   fs::path path;
+  std::optional<double> margin;
 
   [[nodiscard]] Grid grid() const { return Grid::regular(box, step); }
 };
@@ -30,8 +31,9 @@ struct CatalogSettings {
   fs::path times;
   std::vector<fs::path> detect;
 
+  [[nodiscard]] bool chooses_rivers() const { return !path.empty() || !detect.empty(); }
   /// Otherwise the study takes every step of its period.
-  [[nodiscard]] bool chooses_events() const { return !path.empty() || !times.empty() || !detect.empty(); }
+  [[nodiscard]] bool chooses_events() const { return chooses_rivers() || !times.empty(); }
 };
 
 struct RiverSettings {
@@ -131,12 +133,9 @@ struct ForecastSettings {
   double warning_margin_k = 0;
   fs::path districts;
   std::string district_field;
-  double satellite_longitude = 140.7;
+  std::optional<double> satellite_longitude;
   int keep = 0;
   int hindcast_every_hours = 24;
-
-  /// In the names of folders.
-  [[nodiscard]] const std::string& name() const { return label.empty() ? source : label; }
 };
 
 struct Study {

@@ -1,55 +1,201 @@
 #include "common/vector/shapes.h"
 
+#include <cpl_json.h>
 #include <gdal_priv.h>
 #include <ogrsf_frmts.h>
 
 #include <array>
+#include <set>
 
-#include "common/core/error.h"
+#include "common/core/json.h"
+#include "common/core/text.h"
 
 namespace dart {
+namespace {
 
-std::vector<MapShape> read_shapes(const fs::path& path, std::string_view setting) {
-  // Formats that hold their own shapes; others, such as VRT, can name files and addresses to open.
-  constexpr std::array<const char*, 8> kDrivers{"GeoJSON", "TopoJSON", "ESRI Shapefile", "GPKG",
-                                                "KML",     "LIBKML",   "FlatGeobuf",     nullptr};
-  GDALAllRegister();
-  const CPLErrorStateBackuper quiet(CPLQuietErrorHandler);
-  const GDALDatasetUniquePtr file(
-      GDALDataset::Open(((path.extension() == ".zip" ? "/vsizip/" : "") + path.string()).c_str(),
-                        GDAL_OF_VECTOR | GDAL_OF_VERBOSE_ERROR, kDrivers.data()));
-  if (!file) {
-    throw InputError("{}: {} is not a GeoJSON, Shapefile, GeoPackage or KML file ({})", setting, path,
-                     CPLGetLastErrorMsg());
+/// Formats that hold their own shapes; others, such as VRT, can name files and addresses to open.
+constexpr std::array<const char*, 8> kDrivers{"GeoJSON", "TopoJSON", "ESRI Shapefile", "GPKG",
+                                              "KML",     "LIBKML",   "FlatGeobuf",     nullptr};
+
+/// Where a GeoPackage that is open elsewhere keeps its latest edits.
+fs::path write_ahead_log(const fs::path& path) { return path.string() + "-wal"; }
+
+bool has_pending_edits(const fs::path& path) {
+  return fs::exists(write_ahead_log(path)) && !fs::is_empty(write_ahead_log(path));
+}
+
+/// A vector file as GDAL opens it, which leaves the user's folder as it is.
+class VectorFile {
+ public:
+  VectorFile(const fs::path& path, std::string_view setting)
+      : path_(path),
+        setting_(setting),
+        name_((lower(path.extension().string()) == ".zip" ? "/vsizip/" : "") + path.string()) {
+    if (!fs::exists(path)) throw InputError("{}: {} does not exist", setting, path);
+    GDALAllRegister();
+    if (GDALDriverH driver = GDALIdentifyDriverEx(name_.c_str(), GDAL_OF_VECTOR, kDrivers.data(), nullptr))
+      format_ = GDALGetDriverShortName(driver);
   }
-  OGRSpatialReference degrees;
-  degrees.SetWellKnownGeogCS("CRS84");
-  degrees.SetAxisMappingStrategy(OAMS_TRADITIONAL_GIS_ORDER);
 
-  std::vector<MapShape> shapes;
-  for (OGRLayer* layer : file->GetLayers()) {
-    if (layer->GetGeomType() == wkbNone) continue;  // a plain table
-    for (int number = 0; const auto& feature : layer) {
-      ++number;
-      OGRGeometry* shape = feature->GetGeometryRef();
-      // GDAL gives none for one that it cannot parse, and a district must not drop out unseen.
-      if (shape == nullptr || shape->IsEmpty() != 0)
-        throw InputError("{}: feature {} of {} has no shape that can be read; mend or remove it", setting,
-                         number, path);
-      const OGRSpatialReference* system = shape->getSpatialReference();
-      if (system != nullptr && system->IsProjected() != 0)
-        shape->segmentize(10'000 / system->GetLinearUnits());
-      if (system != nullptr && shape->transformTo(&degrees) != OGRERR_NONE) {
-        throw InputError("{}: the shapes in {} do not convert to degrees ({})", setting, path,
+  std::vector<fs::path> files() {
+    std::set<fs::path> files{path_};
+    if (format_ == "GPKG" && has_pending_edits(path_)) files.insert(write_ahead_log(path_));
+    if (format_ == "ESRI Shapefile") {
+      for (const char* file : CPLStringList(open()->GetFileList())) files.insert(file);
+    }
+    std::erase_if(files, [](const fs::path& file) { return !fs::is_regular_file(file); });
+    return {files.begin(), files.end()};
+  }
+
+  std::vector<MapShape> shapes() {
+    if (format_ == "GPKG" && has_pending_edits(path_)) {
+      // GDAL would merge the log into the file.
+      name_ = scratch() / path_.filename();
+      fs::copy_file(path_, name_);
+      fs::copy_file(write_ahead_log(path_), write_ahead_log(name_));
+    }
+    std::vector<MapShape> shapes = features();
+    if (!format_.ends_with("JSON")) return shapes;
+    // GDAL passes over features that it does not recognise.
+    const std::string text = content();
+    std::optional<size_t> listed = count_listed(text);
+    if (format_ == "GeoJSON" && (!listed || listed > shapes.size())) {
+      listed = mend_types(text);
+      if (listed > shapes.size()) shapes = features();
+    }
+    if (listed > shapes.size()) {
+      throw InputError("{}: only {} of the {} features of {} can be read; mend or remove the others",
+                       setting_, shapes.size(), *listed, path_);
+    }
+    return shapes;
+  }
+
+ private:
+  const fs::path& scratch() { return (scratch_ ? *scratch_ : scratch_.emplace()).path(); }
+
+  [[nodiscard]] GDALDatasetUniquePtr open() const {
+    const std::array<const char*, 2> options{format_ == "GPKG" && !scratch_ ? "IMMUTABLE=YES" : nullptr,
+                                             nullptr};
+    GDALDatasetUniquePtr file(GDALDataset::Open(name_.c_str(), GDAL_OF_VECTOR | GDAL_OF_VERBOSE_ERROR,
+                                                kDrivers.data(), options.data()));
+    if (!file) {
+      throw InputError("{}: {} is not a GeoJSON, Shapefile, GeoPackage or KML file ({})", setting_, path_,
+                       CPLGetLastErrorMsg());
+    }
+    return file;
+  }
+
+  [[nodiscard]] std::string content() const {
+    GByte* bytes = nullptr;
+    vsi_l_offset size = 0;
+    if (VSIIngestFile(nullptr, name_.c_str(), &bytes, &size, -1) == 0)
+      throw InputError("{}: cannot read {} ({})", setting_, path_, CPLGetLastErrorMsg());
+    const std::unique_ptr<GByte, VSIFreeReleaser> owner(bytes);
+    const std::string_view text(reinterpret_cast<const char*>(bytes), size);
+    return std::string(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+  }
+
+  /// The entries of GeoJSON's `features`, or of TopoJSON's `geometries`. Nothing for JSON that is not strict.
+  static std::optional<size_t> count_listed(const std::string& text) {
+    size_t count = 0;
+    std::array<std::string, 4> keys;
+    const auto tally = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+      using enum Json::parse_event_t;
+      if (event == key && depth < std::ssize(keys)) keys.at(depth) = parsed.get<std::string>();
+      const bool is_listed = (event == object_start || event == value) &&
+                             ((depth == 2 && keys[1] == "features") ||
+                              (depth == 4 && keys[1] == "objects" && keys[3] == "geometries"));
+      count += is_listed ? 1 : 0;
+      return !is_listed;
+    };
+    return Json::parse(text, tally, false).is_discarded() ? std::nullopt : std::optional(count);
+  }
+
+  /// Goes on with a copy in which every feature has its type. Returns how many there are.
+  size_t mend_types(const std::string& text) {
+    CPLJSONDocument document;
+    if (!document.LoadMemory(text))
+      throw InputError("{}: {} is not valid JSON ({})", setting_, path_, CPLGetLastErrorMsg());
+    CPLJSONArray features = document.GetRoot().GetArray("features");
+    if (!features.IsValid()) return 0;
+    for (CPLJSONObject feature : features) {
+      if (feature.GetType() == CPLJSONObject::Type::Object) feature.Set("type", "Feature");
+    }
+    name_ = scratch() / "mended.geojson";
+    if (!document.Save(name_)) throw Error("cannot write {}: {}", name_, CPLGetLastErrorMsg());
+    return features.Size();
+  }
+
+  [[nodiscard]] std::vector<MapShape> features() const {
+    OGRSpatialReference degrees;
+    degrees.SetWellKnownGeogCS("CRS84");
+    degrees.SetAxisMappingStrategy(OAMS_TRADITIONAL_GIS_ORDER);
+    const GDALDatasetUniquePtr file = open();
+    std::vector<MapShape> shapes;
+    for (OGRLayer* layer : file->GetLayers()) {
+      if (layer->GetGeomType() == wkbNone) continue;  // a plain table
+      const OGRSpatialReference* system = layer->GetSpatialRef();
+      // A GeoPackage's way to name none.
+      if (system != nullptr && (system->IsLocal() != 0 || STARTS_WITH_CI(system->GetName(), "Undefined")))
+        system = nullptr;
+      const std::unique_ptr<OGRCoordinateTransformation> to_degrees(
+          system == nullptr ? nullptr : OGRCreateCoordinateTransformation(system, &degrees));
+      if (system != nullptr && !to_degrees) {
+        throw InputError("{}: the shapes in {} do not convert to degrees ({})", setting_, path_,
                          CPLGetLastErrorMsg());
       }
-      MapShape& kept = shapes.emplace_back(MapShape{std::unique_ptr<OGRGeometry>(shape->clone())});
-      kept.layer = layer->GetName();
-      for (int field = 0; field < feature->GetFieldCount(); ++field)
-        kept.attributes[feature->GetFieldDefnRef(field)->GetNameRef()] = feature->GetFieldAsString(field);
+      for (size_t number = 1;; ++number) {
+        CPLErrorReset();
+        const OGRFeatureUniquePtr feature(layer->GetNextFeature());
+        if (CPLGetLastErrorType() == CE_Failure) refuse(number, CPLGetLastErrorMsg());
+        if (!feature) break;
+        shapes.push_back(shape_of(*feature, number, to_degrees.get()));
+        shapes.back().layer = layer->GetName();
+      }
     }
+    return shapes;
   }
-  return shapes;
+
+  MapShape shape_of(const OGRFeature& feature, size_t number, OGRCoordinateTransformation* to_degrees) const {
+    const OGRGeometry* stored = feature.GetGeometryRef();
+    if (stored == nullptr || stored->IsEmpty() != 0) refuse(number, "it has no shape");
+    OGREnvelope bounds;
+    stored->getEnvelope(&bounds);
+    if ((to_degrees == nullptr || to_degrees->GetSourceCS()->IsGeographic() != 0) &&
+        std::max(-bounds.MinY, bounds.MaxY) > 90.001) {
+      throw InputError(
+          "{}: {} is not in longitude and latitude, and names no projection; save it with one, or check that "
+          "longitude comes first",
+          setting_, path_);
+    }
+    MapShape shape{parts_in_degrees(*stored, to_degrees)};
+    if (shape.parts.empty()) refuse(number, "its shape does not convert to degrees");
+    for (int field = 0; field < feature.GetFieldCount(); ++field)
+      shape.attributes[feature.GetFieldDefnRef(field)->GetNameRef()] = feature.GetFieldAsString(field);
+    return shape;
+  }
+
+  [[noreturn]] void refuse(size_t number, std::string_view reason) const {
+    throw InputError("{}: feature {} of {} cannot be read ({}); mend or remove it", setting_, number, path_,
+                     excerpt(reason, 200));
+  }
+
+  CPLErrorStateBackuper quiet_{CPLQuietErrorHandler};
+  fs::path path_;
+  std::string_view setting_;
+  std::string name_;  ///< what GDAL opens
+  std::string format_;
+  std::optional<TemporaryFolder> scratch_;
+};
+
+}  // namespace
+
+std::vector<MapShape> read_shapes(const fs::path& path, std::string_view setting) {
+  return VectorFile(path, setting).shapes();
+}
+
+std::vector<fs::path> files_of_shapes(const fs::path& path, std::string_view setting) {
+  return VectorFile(path, setting).files();
 }
 
 }  // namespace dart

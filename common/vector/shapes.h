@@ -1,24 +1,25 @@
 #pragma once
 
-#include <ogr_geometry.h>
-
 #include <map>
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "common/core/file.h"
+#include "common/vector/date_line.h"
 
 namespace dart {
 
 struct MapShape {
-  std::unique_ptr<OGRGeometry>
-      geometry;  ///< in degrees of longitude and latitude, if the file names its projection
+  ShapeParts parts;
   std::map<std::string, std::string> attributes;
   std::string layer;
 };
 
-/// Every feature of a vector file ; each must have a geometry. Messages start with the name of the `setting`.
+/// Every feature of every layer of a vector file. One that cannot be read is refused, never left out.
+/// Messages start with the name of the `setting`.
 std::vector<MapShape> read_shapes(const fs::path& path, std::string_view setting);
+
+/// The files that those are read from, such as a Shapefile's .dbf and .prj.
+std::vector<fs::path> files_of_shapes(const fs::path& path, std::string_view setting);
 
 }  // namespace dart

@@ -1,53 +1,52 @@
 #include "common/vector/vector_region.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "common/core/error.h"
 #include "common/vector/shapes.h"
 
 namespace dart {
-namespace {
 
-/// Bounds with longitudes taken from -180 to 180, and from 0 to 360. The narrower is the true one.
-class Bounds : public OGRDefaultConstGeometryVisitor {
- public:
-  using OGRDefaultConstGeometryVisitor::visit;
-
-  void visit(const OGRPoint* point) override {
-    if (point->IsEmpty() != 0) return;
-    const double eastwards = point->getX() - 360 * std::floor(point->getX() / 360);
-    from_date_line_.Merge(eastwards > 180 ? eastwards - 360 : eastwards, point->getY());
-    from_greenwich_.Merge(eastwards, point->getY());
+Box bounds_of_vector_file(const fs::path& path) {
+  std::vector<OGREnvelope> parts;
+  OGREnvelope all;
+  for (const MapShape& shape : read_shapes(path, "region.path")) {
+    for (const auto& part : shape.parts) {
+      part->getEnvelope(&parts.emplace_back());
+      all.Merge(parts.back());
+    }
   }
-
-  [[nodiscard]] const OGREnvelope& narrower() const {
-    const auto width = [](const OGREnvelope& envelope) { return envelope.MaxX - envelope.MinX; };
-    return width(from_greenwich_) < width(from_date_line_) - kSamePlace ? from_greenwich_ : from_date_line_;
-  }
-
- private:
-  OGREnvelope from_date_line_;
-  OGREnvelope from_greenwich_;
-};
-
-}  // namespace
-
-Box bounds_of_vector_file(const fs::path& path, double step) {
-  Bounds bounds;
-  for (const MapShape& shape : read_shapes(path, "region.path"))
-    std::as_const(*shape.geometry).accept(&bounds);
-  const OGREnvelope& box = bounds.narrower();
-  if (box.IsInit() == 0 || box.MinY == box.MaxY || box.MinX == box.MaxX) {
+  if (parts.empty() || all.MinY == all.MaxY || all.MinX == all.MaxX)
     throw InputError("region.path: {} holds no area", path);
+  // The box is what the widest gap in longitude leaves.
+  std::ranges::sort(parts, {}, &OGREnvelope::MinX);
+  Box box{.north = all.MaxY, .south = all.MinY, .west = all.MinX, .east = all.MaxX};
+  for (double reached = all.MaxX - 360; const OGREnvelope& part : parts) {
+    if (reached + 360 - part.MinX < box.east - box.west - kSamePlace) {
+      box.west = part.MinX;
+      box.east = reached + 360;
+    }
+    reached = std::max(reached, part.MaxX);
   }
-  if (box.MinY < -90 || box.MaxY > 90) {
-    throw InputError("region.path: {} is not in longitude and latitude, and names no projection", path);
-  }
+  return box;
+}
+
+bool lies_within(const Box& inner, const Box& outer) {
+  const Box reach = outer.widened(kSamePlace);
+  const double turn = 360 * std::round((outer.west + outer.east - inner.west - inner.east) / 720);
+  return inner.south >= reach.south && inner.north <= reach.north && inner.west + turn >= reach.west &&
+         inner.east + turn <= reach.east;
+}
+
+Box on_steps(const Box& box, double step) {
   const auto down = [=](double value) { return tidy_degrees(std::floor(value / step + 1e-6) * step); };
-  return {.north = 0 - down(-box.MaxY),
-          .south = down(box.MinY),
-          .west = down(box.MinX),
-          .east = 0 - down(-box.MaxX)};
+  const double turn = down(box.west) < -180 ? 360 : 0;
+  const double pole = down(90);
+  return {.north = std::min(0 - down(-box.north), pole),
+          .south = std::max(down(box.south), -pole),
+          .west = down(box.west + turn),
+          .east = 0 - down(-box.east - turn)};
 }
 
 }  // namespace dart

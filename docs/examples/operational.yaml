@@ -2,7 +2,7 @@
 #   dart-run forecast --config operational.yaml --model dart-ensemble --quiet
 workdir: work-operational
 
-# Wider than the country, since warnings are moved to the ground.
+# Or {path: districts.geojson, step: 0.02}, which holds every district.
 region: {north: 27.2, south: 20, west: 87.5, east: 93, step: 0.02}
 
 # No catalog: the model learns from all times, so it needs no gate.
@@ -15,6 +15,5 @@ models:
 
 forecast:
   source: ifs
-  gate: false
   keep: 20
   # districts: districts.geojson

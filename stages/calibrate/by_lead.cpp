@@ -1,6 +1,8 @@
 #include "common/arrays/npy.h"
 #include "common/dataset/hindcast.h"
+#include "common/dataset/provenance.h"
 #include "common/dataset/stored_model.h"
+#include "common/dataset/weather_model.h"
 #include "stages/calibrate/fitting.h"
 
 namespace dart {
@@ -22,11 +24,13 @@ void calibrate_leads(Stage& stage) {
              scenes.size(), kFewestScenes);
         continue;
       }
-      const std::string folder = lead_calibration(name, study.forecast.name(), day.first);
+      const std::string folder = lead_calibration(name, source_name(study), day.first);
       const size_t members = count_members(stage.input(scenes.front().prediction));
       Job& job = jobs.emplace_back(
           Job{.name = folder,
-              .settings = {{"model", fingerprint}, {"thresholds", events.values}},
+              .settings = {{"model", fingerprint},
+                           {"thresholds", events.values},
+                           {"weather_model", scenes.front().weather_model}},
               .make = [&, folder, members](Outputs& out) {
                 write_calibration(
                     stage, folder,
@@ -36,16 +40,18 @@ void calibrate_leads(Stage& stage) {
                     events, out);
                 out.write_json(stage.layout().lead_fit(folder),
                                {{"model", fingerprint},
+                                {"weather_model", scenes.front().weather_model},
                                 {"members", members},
                                 {"analyses", std::ranges::any_of(scenes, &HindcastScene::analyses)},
                                 {"scenes", scenes.size()},
                                 {"first", iso(scenes.front().time)},
                                 {"last", iso(scenes.back().time)}});
+                write_provenance(stage, folder, {}, out);
               }});
       for (const HindcastScene& scene : scenes)
         job.inputs.insert(job.inputs.end(), {scene.prediction, scene.observed});
     }
-    stage.retire_others(jobs, name + "/" + study.forecast.name());
+    stage.retire_others(jobs, name + "/" + source_name(study));
     stage.run(name, std::move(jobs));
   }
 }

@@ -2,7 +2,9 @@
 
 #include "common/arrays/npy.h"
 #include "common/core/parallel.h"
+#include "common/dataset/attribution.h"
 #include "common/dataset/dataset.h"
+#include "common/dataset/provenance.h"
 
 namespace dart {
 namespace {
@@ -43,10 +45,12 @@ void calibrate_models(Stage& stage) {
   const std::vector<Time> times = read_split(stage).val;
   const Shape shape = read_sample_grids(stage).target.shape();
   const Thresholds events = read_thresholds(stage);
-  const Json basis = threshold_basis(stage);
+  Json basis = threshold_basis(stage);
   const auto observed = [&](size_t scene) { return read_npy(layout.samples().target(times[scene]), shape); };
   for (const std::string& name : stage.models()) {
     const size_t members = count_members(stage.input(layout.prediction(name, "val", times.front())));
+    basis["attribution"] = attribution_to_store(stage, name);
+    const Json origin = forecast_origin(stage, name, times.front());
     Job job{.name = name, .inputs = {layout.climatology()}, .settings = basis, .make = [&](Outputs& out) {
               const auto forecast = [&](size_t scene) {
                 return read_members(layout.prediction(name, "val", times[scene]), members, shape);
@@ -65,7 +69,9 @@ void calibrate_models(Stage& stage) {
               out.write(
                   layout.climatology_map(name),
                   fit_map(constant, {}, events.target, empty_histograms(constant, events.target)).csv());
+              write_provenance(stage, name, origin, out);
             }};
+    job.settings["origin"] = origin;
     if (members > 1) job.settings["thresholds"] = events.values;
     for (const Time time : times)
       job.inputs.insert(job.inputs.end(),

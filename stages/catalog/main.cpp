@@ -1,7 +1,9 @@
 #include "common/dataset/events.h"
 #include "common/settings/prerequisites.h"
+#include "common/vector/shapes.h"
 #include "common/vector/vector_region.h"
 #include "stages/catalog/detected_rivers.h"
+#include "stages/catalog/padded_region.h"
 #include "stages/catalog/river_catalog.h"
 #include "stages/catalog/time_list.h"
 
@@ -23,14 +25,31 @@ std::set<Time> period_steps(const PeriodSettings& period) {
   return steps;
 }
 
+/// An earlier release did not pad, and its downloads and models should not be replaced unasked.
+void refuse_to_pad_trained_region(Stage& stage, const RegionSettings& padded) {
+  const Layout layout = stage.layout();
+  if (padded.margin || stage.arguments().force || !fs::exists(layout.region()) ||
+      !fs::exists(layout.manifest()) || fs::exists(layout.attribution()))
+    return;
+  RegionSettings tight = padded;
+  tight.box = on_steps(bounds_of_vector_file(padded.path), padded.step);
+  if (tight.grid() == padded.grid() ||
+      region_json(tight) != stage.ledger().record("events")["settings"]["region"])
+    return;
+  throw InputError(
+      "{} was made for the bare bounds of region.path, which are now padded so that all is assessed; use "
+      "another workdir, or set region.margin: 0 to keep its data and models",
+      layout.root);
+}
+
 void list_events(Stage& stage) {
   const Study& study = stage.study();
   RegionSettings region = study.region;
   Job job{.name = "events"};
   if (!region.path.empty()) {
-    job.inputs = find_files({region.path}, "region.path");
-    region.box = bounds_of_vector_file(region.path, region.step);
-    settle_region(region);
+    job.inputs = files_of_shapes(region.path, "region.path");
+    region = padded_region(study);
+    refuse_to_pad_trained_region(stage, region);
   }
   const bool listed = !study.catalog.times.empty();
   const auto files =
@@ -40,7 +59,9 @@ void list_events(Stage& stage) {
 
   const std::vector<fs::path> wide = find_files(study.catalog.detect, "catalog.detect");
   job.inputs.insert(job.inputs.end(), wide.begin(), wide.end());
-  if (!wide.empty()) job.settings["river"] = stage.settings("river");
+  constexpr int kFluxVersion = 2;  // raised when the same fields would give another flux
+  if (!wide.empty())
+    job.settings.update({{"river", stage.settings("river")}, {"flux_version", kFluxVersion}});
   job.make = [&](Outputs& out) {
     std::set<Time> events = listed ? read_time_list(study.catalog.times) : period_steps(study.period);
     check_count(events.size(), "catalog.times");
@@ -49,7 +70,7 @@ void list_events(Stage& stage) {
     if (!wide.empty()) events = detection.checked;
     if (!study.catalog.path.empty()) {
       const fs::path scratch = study.workdir / "cache/catalog";
-      fs::remove_all(scratch);  // what a killed run left
+      remove_temporary_folders(scratch);  // what a killed run left
       events = find_river_times(files, region.box, events, scratch, out.threads());
     }
     if (!wide.empty() && !study.catalog.path.empty())

@@ -4,6 +4,9 @@
 #include <set>
 
 #include "common/core/parallel.h"
+#include "common/dataset/attribution.h"
+#include "common/dataset/hindcast.h"
+#include "common/dataset/provenance.h"
 #include "common/dataset/stored_model.h"
 #include "common/dataset/thresholds.h"
 #include "common/scores/ensemble.h"
@@ -12,29 +15,20 @@
 namespace dart {
 namespace {
 
-/// Where the study's records are at hand, they tell whether the model has changed since it was calibrated.
-void refuse_stale_calibration(const Layout& layout, const std::string& name) {
-  Workspace study(layout.root);
-  const auto differs = [&](const Json& input) {
-    const std::string hash = study.hash(layout.root / input["path"].get<std::string>());
-    return !hash.empty() && input["sha256"] != hash;
-  };
-  Json record = Ledger(study, "calibrate", 0).record(name);
-  for (const Json& input : record["inputs"]) {
-    const fs::path path = input["path"].get<std::string>();
-    if (*path.begin() != "predictions") continue;
-    Json prediction = Ledger(study, "predict", 0).record(fs::path(name) / "val" / path.stem());
-    if (differs(input) || std::ranges::any_of(prediction["inputs"], differs))
-      throw InputError("'{}' has changed since it was calibrated; run dart-run calibrate --model {}", name,
-                       name);
-    return;
-  }
+/// The most severe value that a forecast can take once it is calibrated, if that falls short of `level`.
+std::optional<double> ceiling_short_of(double level, const Calibration& calibration) {
+  const Target& target = calibration.map.target();
+  const float ceiling = calibration.map.apply(target.physical(Array({1}, -INFINITY)).values).front();
+  return target.oriented(ceiling) > static_cast<float>(target.oriented(level))
+             ? std::optional<double>(ceiling)
+             : std::nullopt;
 }
 
 }  // namespace
 
 Assessor::Assessor(Stage& stage, const ForecastRun& run, const std::string& name)
     : settings_(stage.study().forecast), bulletin_{run, name}, inputs_{run.description()} {
+  check_forecast(stage, name, run);
   const Study& study = stage.study();
   const Layout layout = stage.layout();
   const auto [target, thresholds, headline] = read_thresholds(stage, name);
@@ -43,7 +37,14 @@ Assessor::Assessor(Stage& stage, const ForecastRun& run, const std::string& name
   std::ranges::sort(bulletin_.thresholds, std::greater(),
                     [&](double value) { return target.oriented(value); });
   bulletin_.headline = headline;
-  if (target.is_tbb()) bulletin_.satellite = settings_.satellite_longitude;
+  const Attribution attribution = stored_attribution(stage, name);
+  if (target.is_tbb())
+    bulletin_.satellite =
+        settings_.satellite_longitude.or_else([&] { return attribution.satellite_longitude; });
+  bulletin_.credits = attribution.credits;
+  const bool is_open_data = settings_.source != "files" && settings_.source != "era5";
+  bulletin_.credits.insert(credit_for(is_open_data ? "ECMWF" : run.producer, run.analyses));
+  bulletin_.credits.erase("");
   std::set<std::string> notes(run.notes.begin(), run.notes.end());
   for (const std::string& note : model_notes(stage, name)) notes.insert(note);
   for (const std::string& source : study.sources_of(name))
@@ -58,16 +59,25 @@ Assessor::Assessor(Stage& stage, const ForecastRun& run, const std::string& name
     bulletin_.members = count_members(run.prediction(name, time));
   }
   choose_calibrations(stage);
+  note_ceilings();
   if (study.models.at(name).ensemble.input_noise > 0 && run.members == 1)
     bulletin_.notes.emplace_back("Smooth noise stands in for an ensemble of inputs.");
   if (run.gated)
     bulletin_.notes.emplace_back(
         "The model is valid in atmospheric rivers only. Other steps are not assessed, which does not mean no "
         "risk.");
-  if (!run.gated && is_trained_on_events(stage, {name}))
+  if (!run.gated && is_trained_on_rivers(stage, name))
     bulletin_.notes.emplace_back(
         "The model was trained on chosen events only, and the gate is off: it may not hold in other "
         "weather.");
+  const auto learnt = learnt_time_of_day(stage, name);
+  if (learnt && std::ranges::any_of(run.steps, [&](const ForecastStep& step) {
+        return step.time.time_since_epoch() % std::chrono::days{1} != *learnt;
+      })) {
+    bulletin_.notes.push_back(fmt::format(
+        "The model learnt from the weather at {} UTC only, so steps at other times of day are less sure.",
+        iso(Time(*learnt)).substr(11, 5)));
+  }
   if (settings_.warning_margin_k != 0)
     bulletin_.notes.push_back(fmt::format(
         "Warnings are given from {} {} each threshold.", target.amount(std::abs(settings_.warning_margin_k)),
@@ -89,8 +99,8 @@ void Assessor::choose_calibrations(Stage& stage) {
   const ForecastRun& run = bulletin_.run;
   const std::string& name = bulletin_.model;
   const std::string fingerprint = model_fingerprint(stage.study(), name);
+  const std::string weather_model = weather_model_of(stage.study(), run);
   std::vector<int> unfitted;
-  bool checked = false;
   for (const auto& [time, assessed] : run.steps) {
     const int day = run.lead_day(time);
     if (!assessed || by_day_.contains(day)) continue;
@@ -98,14 +108,14 @@ void Assessor::choose_calibrations(Stage& stage) {
     const Json fit =
         fs::exists(layout.lead_fit(folder)) ? read_json(layout.lead_fit(folder)) : Json::object();
     if (fit.value("model", "") == fingerprint && fit.at("members") == bulletin_.members &&
-        fit.at("analyses") == run.analyses) {
+        fit.at("analyses") == run.analyses && fit.value("weather_model", weather_model) == weather_model) {
       if (run.analyses) unfitted.push_back(day);
+      inputs_.push_back(layout.lead_fit(folder));
       by_day_.emplace(day, read_fitted(layout, folder,
                                        fmt::format("{} hindcast scenes of day {}{}", fit.at("scenes").dump(),
                                                    day, run.analyses ? ", from reanalysis only" : "")));
       continue;
     }
-    if (!std::exchange(checked, true)) refuse_stale_calibration(layout, name);
     const Fitted& fitted = by_day_.emplace(day, read_fitted(layout, name, "reanalysis only")).first->second;
     if (!stage.study().models.at(name).ensemble.kind.empty() && fitted.calibration.rules.empty())
       throw MissingArtifact("{} does not exist; run dart-calibrate first", layout.ensemble_calibration(name));
@@ -124,12 +134,45 @@ void Assessor::choose_calibrations(Stage& stage) {
       unfitted.size() == by_day_.size() ? "" : fmt::format(" on days {}", fmt::join(unfitted, ", "))));
 }
 
+void Assessor::note_ceilings() {
+  const Target& target = bulletin_.target;
+  for (const double threshold : bulletin_.thresholds) {
+    std::set<double> ceilings;
+    for (const auto& [day, fitted] : by_day_) {
+      if (const auto ceiling = ceiling_short_of(warning_level(threshold), fitted.calibration))
+        ceilings.insert(*ceiling);
+    }
+    if (ceilings.empty()) continue;
+    bulletin_.notes.push_back(fmt::format(
+        "The calibrated forecast cannot pass {}, so it cannot warn of {}: where it gets that far, that is "
+        "not "
+        "assessed.",
+        target.amount(target.above ? *ceilings.begin() : *ceilings.rbegin()), target.amount(threshold)));
+  }
+}
+
 void Assessor::prepare(int threads) {
   if (!bulletin_.satellite) return;
   parallaxes_.resize(bulletin_.thresholds.size());
   parallel_for(parallaxes_.size(), threads, [&](size_t level) {
     parallaxes_[level].emplace(bulletin_.grid(), *bulletin_.satellite, bulletin_.thresholds[level]);
   });
+}
+
+void Assessor::refuse_empty_forecast() const {
+  const auto is_blind = [](const std::optional<Parallax>& parallax) { return !parallax->sees_any(); };
+  if (!bulletin_.satellite || !std::ranges::all_of(parallaxes_, is_blind)) {
+    throw InputError(
+        "nothing could be assessed: '{}' gives no value that its calibration covers, anywhere in the region",
+        bulletin_.model);
+  }
+  throw InputError(
+      "nothing could be assessed: a satellite at longitude {:g} does not see the clouds over the region ({}) "
+      "within it; {}",
+      *bulletin_.satellite, bulletin_.grid().bounds().describe(),
+      settings_.satellite_longitude ? "correct forecast.satellite_longitude, or leave it to the imagery"
+                                    : "train on a wider region, or correct the position with "
+                                      "forecast.satellite_longitude");
 }
 
 void Assessor::to_ground(size_t level, std::span<const float> seen, std::span<float> ground) const {
@@ -160,8 +203,9 @@ std::string Assessor::strange_inputs(Time time) const {
   for (const ModelCard& card : cards_) {
     const Array inputs = read_inputs(bulletin_.run.samples().coarse(time), grids.coarse_shape(),
                                      find_inputs(bulletin_.model, card.inputs, grids.channels));
-    const auto nodes = static_cast<double>(inputs.plane_size());
     for (size_t input = 0; input < card.inputs.size(); ++input) {
+      const auto nodes = static_cast<double>(present_count(inputs.plane(input)));
+      if (nodes == 0) continue;
       const auto far = std::ranges::count_if(inputs.plane(input), [&](float value) {
         return std::abs(value - card.mean[input]) > kFarDeviations * card.std[input];
       });
@@ -193,19 +237,31 @@ Outlook Assessor::assess(const ForecastStep& step) const {
       calibration.apply(read_members(bulletin_.run.prediction(bulletin_.model, step.time), members, shape));
   // Missing where the model has learnt nothing, such as over the sea of a gauge product.
   const std::vector<float> mean = ensemble_mean(outlook.members);
-  const auto by_count = [&](double threshold, std::span<float> map, const auto& value_of) {
+  const Target& target = bulletin_.target;
+  const auto by_count = [&](double threshold, const EventRule& rule, std::span<float> map,
+                            const auto& value_of) {
     std::ranges::transform(
-        event_counts(outlook.members, threshold, bulletin_.target), mean, map.begin(),
+        event_counts(outlook.members, threshold, target), mean, map.begin(),
         [&](int count, float value) { return std::isnan(value) ? kMissing : value_of(count); });
+    const auto ceiling = ceiling_short_of(threshold, calibration);
+    if (!ceiling) return;
+    // A forecast that is held at the ceiling says nothing of what lies beyond.
+    constexpr double kRounding = 1e-5;
+    const double held = target.oriented(target.oriented(*ceiling) + kRounding * std::abs(*ceiling));
+    std::ranges::transform(
+        event_counts(outlook.members, held, target), map, map.begin(),
+        [&](int count, float value) { return count >= rule.least_members ? kMissing : value; });
   };
   std::vector<float> warnings(element_count(shape));
   for (size_t level = 0; level < bulletin_.thresholds.size(); ++level) {
     const EventRule rule = calibration.rule(bulletin_.thresholds[level], members);
-    by_count(warning_level(rule.threshold), warnings,
+    by_count(warning_level(rule.threshold), rule, warnings,
              [&](int count) { return count >= rule.least_members ? 1.0F : 0.0F; });
     to_ground(level, warnings, outlook.ground_warnings.plane(level));
+    outlook.warns_beyond_region |=
+        present_sum(warnings) > 0 && present_sum(outlook.ground_warnings.plane(level)) == 0;
     if (members == 1) continue;
-    by_count(rule.threshold, outlook.probabilities.plane(level),
+    by_count(rule.threshold, rule, outlook.probabilities.plane(level),
              [&](int count) { return rule.probabilities[count]; });
     to_ground(level, outlook.probabilities.plane(level), outlook.ground_probabilities.plane(level));
   }

@@ -21,6 +21,9 @@ class Assessor {
   /// Safe from any thread.
   [[nodiscard]] Outlook assess(const ForecastStep& step) const;
 
+  /// Says why steps that passed the gate have no assessed place.
+  [[noreturn]] void refuse_empty_forecast() const;
+
  private:
   struct Fitted {
     Calibration calibration;
@@ -29,6 +32,7 @@ class Assessor {
 
   Fitted read_fitted(const Layout& layout, const std::string& folder, std::string basis);
   void choose_calibrations(Stage& stage);
+  void note_ceilings();
   [[nodiscard]] std::string strange_inputs(Time time) const;
   [[nodiscard]] double warning_level(double threshold) const;
   void to_ground(size_t level, std::span<const float> seen, std::span<float> ground) const;

@@ -1,41 +1,21 @@
 #include "stages/export/districts.h"
 
 #include <gdal_alg.h>
-#include <ogr_api.h>
 
 #include <cmath>
-#include <ranges>
 #include <set>
 
 #include "common/core/text.h"
-#include "common/vector/shapes.h"
+#include "common/vector/vector_region.h"
 #include "stages/export/rasters.h"
 
 namespace dart {
 namespace {
 
-/// Boundary files hold a layer for each level of government.
-std::vector<MapShape> finest_layer(std::vector<MapShape> shapes) {
-  std::map<std::string, size_t> areas{{"", 0}};
-  for (const MapShape& shape : shapes)
-    areas[shape.layer] += shape.geometry->getDimension() == 2 ? shapes.size() : 1;
-  const std::string finest =
-      std::ranges::max_element(areas, {}, [](const auto& entry) { return entry.second; })->first;
-  std::erase_if(shapes, [&](const MapShape& shape) { return shape.layer != finest; });
-  return shapes;
-}
+using FieldValues = std::map<std::string, std::set<std::string>>;
 
 /// One that is called a name, with the most different values.
-std::string naming_field(const std::vector<MapShape>& shapes, const std::string& wanted,
-                         const fs::path& file) {
-  std::map<std::string, std::set<std::string>> values;
-  for (const MapShape& shape : shapes) {
-    for (const auto& [field, value] : shape.attributes) values[field].insert(value);
-  }
-  if (values.contains(wanted) || (values.empty() && wanted.empty())) return wanted;
-  if (!wanted.empty())
-    throw InputError("forecast.district_field: {} has no '{}'; it has {}", file, excerpt(wanted),
-                     excerpt(fmt::format("{}", fmt::join(std::views::keys(values), ", ")), 300));
+std::string likeliest_name_field(const FieldValues& values) {
   return std::ranges::max_element(
              values, {},
              [](const auto& entry) {
@@ -44,6 +24,26 @@ std::string naming_field(const std::vector<MapShape>& shapes, const std::string&
                return std::tuple(is_name, entry.second.size(), !parse_number(*entry.second.rbegin()));
              })
       ->first;
+}
+
+/// By layer: the wanted one, where a layer has it.
+std::map<std::string, std::string> naming_fields(const std::vector<MapShape>& shapes,
+                                                 const std::string& wanted, const fs::path& file) {
+  std::map<std::string, FieldValues> layers;
+  std::set<std::string> fields;
+  for (const MapShape& shape : shapes) {
+    for (const auto& [field, value] : shape.attributes) {
+      layers[shape.layer][field].insert(value);
+      fields.insert(field);
+    }
+  }
+  if (!wanted.empty() && !fields.contains(wanted))
+    throw InputError("forecast.district_field: {} has no '{}'; it has {}", file, excerpt(wanted),
+                     excerpt(fmt::format("{}", fmt::join(fields, ", ")), 300));
+  std::map<std::string, std::string> chosen;
+  for (const auto& [layer, values] : layers)
+    chosen[layer] = values.contains(wanted) ? wanted : likeliest_name_field(values);
+  return chosen;
 }
 
 /// The pixels whose centres it holds or, if it is too small for that, those that it touches.
@@ -94,31 +94,20 @@ Districts::Districts(const Bulletin& bulletin, const fs::path& file, const std::
       table_({"district", "run", "valid_time", "lead_hours", bulletin.target.column("threshold"), "status",
               "assessed_share", "warned_share", "mean_probability", "max_probability", "calibration", "flags",
               "notes"}) {
-  const std::vector<MapShape> shapes = finest_layer(read_shapes(file, "forecast.districts"));
-  const std::string naming = naming_field(shapes, field, file);
+  const std::vector<MapShape> shapes = read_shapes(file, "forecast.districts");
+  std::map<std::string, std::string> fields = naming_fields(shapes, field, file);
   const GDALDatasetUniquePtr canvas = placed_raster(bulletin.grid(), Array(bulletin.grid().shape()).values);
   std::map<std::string, int> seen;
   for (const MapShape& shape : shapes) {
+    const std::string& naming = fields[shape.layer];
     std::string name = shape.attributes.contains(naming) ? shape.attributes.at(naming) : "";
     if (!CPLIsUTF8(name.c_str(), -1))
       throw InputError(
           "forecast.districts: the names in {} are not UTF-8; save it so, or give a Shapefile its .cpg file",
           file);
     if (name.empty()) name = std::to_string(districts_.size() + 1);
-    if (const int count = ++seen[name]; count > 1) name += fmt::format(" ({})", count);
-    const double area =
-        shape.geometry->getDimension() < 2 ? 0 : OGR_G_Area(OGRGeometry::ToHandle(shape.geometry.get()));
-    District district{name, pixels_of(*shape.geometry, *canvas)};
-    // Counting pixels is exact for one that lies inside, and its area tells of one that reaches out.
-    OGREnvelope bounds;
-    shape.geometry->getEnvelope(&bounds);
-    const Box reach = bulletin.grid().bounds().widened(bulletin.grid().step() / 2);
-    const double turn = 360 * std::round((reach.west + reach.east - bounds.MinX - bounds.MaxX) / 720);
-    const bool inside = bounds.MinY >= reach.south && bounds.MaxY <= reach.north &&
-                        bounds.MinX + turn >= reach.west && bounds.MaxX + turn <= reach.east;
-    district.size = std::max({static_cast<double>(district.pixels.size()),
-                              inside ? 0 : area / std::pow(bulletin.grid().step(), 2), 1.0});
-    districts_.push_back(std::move(district));
+    while (++seen[name] > 1) name += fmt::format(" ({})", seen[name]);
+    districts_.push_back(placed(std::move(name), shape, *canvas));
   }
   if (std::ranges::all_of(districts_, [](const District& district) { return district.pixels.empty(); }))
     throw InputError(
@@ -127,10 +116,32 @@ Districts::Districts(const Bulletin& bulletin, const fs::path& file, const std::
         file, bulletin.grid().bounds().describe());
 }
 
+/// Part by part, so that an islet counts though it holds no pixel's centre.
+Districts::District Districts::placed(std::string name, const MapShape& shape, GDALDataset& canvas) const {
+  const double step = bulletin_.grid().step();
+  const Box reach = bulletin_.grid().bounds().widened(step / 2);
+  District district{std::move(name)};
+  double outside = 0;
+  for (const auto& part : shape.parts) {
+    const std::vector<uint32_t> pixels = pixels_of(*part, canvas);
+    district.pixels.append_range(pixels);
+    OGREnvelope bounds;
+    part->getEnvelope(&bounds);
+    if (lies_within({bounds.MaxY, bounds.MinY, bounds.MinX, bounds.MaxX}, reach)) continue;
+    district.is_inside = false;
+    const double area = part->getDimension() < 2 ? 0 : part->toPolygon()->get_Area();
+    outside += std::max(area / (step * step) - static_cast<double>(pixels.size()), 0.0);
+  }
+  std::ranges::sort(district.pixels);
+  district.pixels.erase(std::ranges::unique(district.pixels).begin(), district.pixels.end());
+  district.size = std::max(static_cast<double>(district.pixels.size()) + outside, 1.0);
+  return district;
+}
+
 Standing Districts::add(const Outlook& outlook) {
-  constexpr double kWhole = 0.99;
   Standing standing;
-  const std::string notes = fmt::format("{}", fmt::join(bulletin_.data_notes, " "));
+  const std::string notes(
+      trim(fmt::format("{} {}", fmt::join(bulletin_.data_notes, " "), bulletin_.credit())));
   for (const District& district : districts_) {
     for (size_t level = 0; level < bulletin_.thresholds.size(); ++level) {
       const auto warnings = outlook.ground_warnings.plane(level);
@@ -149,15 +160,17 @@ Standing Districts::add(const Outlook& outlook) {
         highest = std::fmax(highest, chance);
       }
       const double share = assessed / district.size;
+      const bool is_whole = district.is_inside && share == 1;
       const char* status =
           warned > 0 ? "warning"
-                     : (assessed == 0 ? "not assessed" : (share < kWhole ? "partly assessed" : "no warning"));
+                     : (assessed == 0 ? "not assessed" : (is_whole ? "no warning" : "partly assessed"));
       table_.add({district.name, iso(bulletin_.run.start), iso(outlook.step.time),
                   std::to_string(outlook.lead_hours), csv_number(bulletin_.thresholds[level]), status,
                   rounded(share), rounded(warned / assessed), rounded(chances / assessed), rounded(highest),
                   outlook.calibration, outlook.flags, notes});
       if (bulletin_.thresholds[level] != bulletin_.headline) continue;
       if (warned > 0) standing.warned.push_back(district.name);
+      if (warned == 0 && assessed > 0 && !is_whole) standing.partly_assessed.push_back(district.name);
       if (assessed == 0) standing.unassessed.push_back(district.name);
     }
   }

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <gdal_priv.h>
+
 #include "common/core/csv.h"
+#include "common/vector/shapes.h"
 #include "stages/export/outlook.h"
 
 namespace dart {
@@ -8,6 +11,7 @@ namespace dart {
 /// The names of the districts in each state, at one step and the headline threshold.
 struct Standing {
   std::vector<std::string> warned;
+  std::vector<std::string> partly_assessed;
   std::vector<std::string> unassessed;
 };
 
@@ -26,7 +30,10 @@ class Districts {
     std::string name;
     std::vector<uint32_t> pixels;
     double size = 0;  ///< in pixels, with those outside the region
+    bool is_inside = true;
   };
+
+  [[nodiscard]] District placed(std::string name, const MapShape& shape, GDALDataset& canvas) const;
 
   const Bulletin& bulletin_;
   std::vector<District> districts_;

@@ -22,11 +22,10 @@ ForecastNetcdf::ForecastNetcdf(const Bulletin& bulletin, const fs::path& path) :
   const std::vector<double> start{hours_of(run.start)};
   std::vector<double> times;
   std::vector<double> leads;
-  std::vector<int16_t> assessed;
+  const std::vector<int16_t> assessed(run.steps.size());
   for (const ForecastStep& step : run.steps) {
     times.push_back(hours_of(step.time));
     leads.push_back(times.back() - start[0]);
-    assessed.push_back(step.assessed ? 1 : 0);
   }
   std::vector<int32_t> members(bulletin.members);
   std::iota(members.begin(), members.end(), 0);
@@ -72,6 +71,7 @@ ForecastNetcdf::ForecastNetcdf(const Bulletin& bulletin, const fs::path& path) :
                      {"source", "DART pipeline " DART_VERSION},
                      {"history", "dart-export"},
                      {"comment", bulletin.remarks()},
+                     {"acknowledgement", bulletin.credit()},
                      {"format_version", kFormatVersion}}};
   file.add_grid(bulletin.grid());
   const auto add_field = [&](const std::string& name, std::vector<std::string> dimensions,
@@ -108,6 +108,7 @@ void ForecastNetcdf::add(const Outlook& outlook) {
   file_->put(bulletin_.field_name(), {step_}, outlook.members.plane(0));
   for (size_t member = 0; bulletin_.members > 1 && member < bulletin_.members; ++member)
     file_->put(bulletin_.field_name() + "_members", {member, step_}, outlook.members.plane(member));
+  file_->put("assessed", {step_}, std::array{outlook.is_assessed() ? 1.0F : 0.0F});
   file_->put("flagged", {step_}, std::array{outlook.flags.empty() ? 0.0F : 1.0F});
   for (size_t level = 0; bulletin_.members > 1 && level < bulletin_.thresholds.size(); ++level)
     file_->put(probability_name(bulletin_.thresholds[level]), {step_}, outlook.probabilities.plane(level));

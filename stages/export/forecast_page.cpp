@@ -33,22 +33,41 @@ size_t headline_level(const Bulletin& bulletin) {
   return std::ranges::find(bulletin.thresholds, bulletin.headline) - bulletin.thresholds.begin();
 }
 
+/// Both are percentages: of the assessed area, and of the region.
+std::string headline_sentence(const std::string& event, double warned, double assessed) {
+  const auto whole = [](double percent) {
+    return percent < 1 ? "under 1%" : fmt::format("{:.0f}%", percent);
+  };
+  if (assessed == 0) return fmt::format("Not assessed for {}. That does not mean no risk.", event);
+  if (warned > 0) return fmt::format("Warning for {} over {} of the assessed area.", event, whole(warned));
+  if (assessed == 100) return fmt::format("No warning for {} in the region.", event);
+  return fmt::format(
+      "No warning for {} in the assessed area, which is {} of the region. The rest is not assessed.", event,
+      whole(std::floor(assessed)));
+}
+
 /// `percent` of the assessed area is warned, which is NaN if there is none.
 std::string summary_of(const Bulletin& bulletin, const Outlook& outlook, double percent,
                        const Standing& districts) {
   if (!outlook.step.assessed)
     return "Not assessed: no atmospheric river touches the region. That does not mean no risk.";
-  if (std::isnan(percent))
+  if (!outlook.is_assessed())
     return "Not assessed: no place in the region has a forecast. That does not mean no risk.";
-  const std::string event = short_event(bulletin.target, bulletin.headline);
-  std::string summary = percent > 0 ? fmt::format("Warning for {} over {} of the assessed area.", event,
-                                                  percent < 1 ? "under 1%" : fmt::format("{:.0f}%", percent))
-                                    : fmt::format("No warning for {} in the assessed area.", event);
+  const auto warnings = outlook.ground_warnings.plane(headline_level(bulletin));
+  std::string summary =
+      headline_sentence(short_event(bulletin.target, bulletin.headline), percent,
+                        100.0 * present_count(warnings) / static_cast<double>(warnings.size()));
   if (!districts.warned.empty()) summary += fmt::format(" Districts: {}.", fmt::join(districts.warned, ", "));
   for (const auto [level, threshold] : std::views::enumerate(bulletin.thresholds)) {
     if (threshold != bulletin.headline && present_sum(outlook.ground_warnings.plane(level)) > 0)
       summary += fmt::format(" There is a warning for {}.", short_event(bulletin.target, threshold));
   }
+  if (outlook.warns_beyond_region)
+    summary +=
+        " Cloud that is cold enough for a warning is in view, over ground just outside the assessed area.";
+  if (!districts.partly_assessed.empty())
+    summary += fmt::format(" Districts that are only partly assessed: {}.",
+                           fmt::join(districts.partly_assessed, ", "));
   if (!districts.unassessed.empty())
     summary += fmt::format(" Districts that are not assessed: {}.", fmt::join(districts.unassessed, ", "));
   return summary;
@@ -120,6 +139,8 @@ std::string ForecastPage::html() const {
                       {"topic", topic_of(bulletin_.target)},
                       {"headline", short_event(bulletin_.target, bulletin_.headline)},
                       {"moved", bulletin_.satellite.has_value()},
+                      {"is_imagery", bulletin_.target.is_tbb()},
+                      {"credit", bulletin_.credit()},
                       {"is_total", bulletin_.target.is_rain() && bulletin_.target.units == "mm"},
                       {"region", bulletin_.grid().bounds().describe()},
                       {"members", bulletin_.members},

@@ -1,5 +1,7 @@
 #include "stages/export/outlook.h"
 
+#include <cmath>
+
 namespace dart {
 
 std::string Bulletin::field_name() const {
@@ -12,6 +14,10 @@ std::string Bulletin::field_name() const {
 std::string Bulletin::probability_title(double threshold) const {
   return target.is_tbb() ? fmt::format("probability of {} or colder", target.amount(threshold))
                          : fmt::format("probability of {} {}", target.long_name(), target.event(threshold));
+}
+
+bool Outlook::is_assessed() const {
+  return std::ranges::any_of(ground_warnings.values, [](float value) { return !std::isnan(value); });
 }
 
 }  // namespace dart

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "common/dataset/forecast_run.h"
 
 namespace dart {
@@ -16,12 +18,14 @@ struct Bulletin {
   std::optional<double> satellite;      ///< its longitude, if warnings are moved from its view to the ground
   std::vector<std::string> data_notes;  ///< such as that they are synthetic
   std::vector<std::string> notes;       ///< those, and remarks on the method
+  std::set<std::string> credits;
 
   [[nodiscard]] const Grid& grid() const { return run.grids.target; }
   [[nodiscard]] std::string title() const {
     return fmt::format("{} from the {} run of {} UTC", model, run.source, iso(run.start).substr(0, 16));
   }
   [[nodiscard]] std::string remarks() const { return fmt::format("{}", fmt::join(notes, " ")); }
+  [[nodiscard]] std::string credit() const { return fmt::format("{}", fmt::join(credits, " ")); }
 
   /// Of the quantity's variable and files. It is the quantity's own, unless a product has that for another
   /// use.
@@ -44,7 +48,12 @@ struct Outlook {
   Array ground_probabilities;
   Array ground_warnings;  ///< (thresholds, H, W): 1 or 0
 
-  [[nodiscard]] std::string status() const { return step.assessed ? "assessed" : "not assessed"; }
+  /// Cloud in view reaches a threshold, and all the ground under it is outside the region.
+  bool warns_beyond_region = false;
+
+  /// Whether any place is.
+  [[nodiscard]] bool is_assessed() const;
+  [[nodiscard]] std::string status() const { return is_assessed() ? "assessed" : "not assessed"; }
 };
 
 }  // namespace dart

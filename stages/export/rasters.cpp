@@ -16,7 +16,8 @@ std::string cog_bytes(const Bulletin& bulletin, const Outlook& outlook, std::spa
                                           {"STATUS", outlook.status()},
                                           {"CALIBRATION", outlook.calibration},
                                           {"FLAGS", outlook.flags},
-                                          {"NOTES", bulletin.remarks()}}) {
+                                          {"NOTES", bulletin.remarks()},
+                                          {"TIFFTAG_COPYRIGHT", bulletin.credit()}}) {
     raster->SetMetadataItem(key.c_str(), value.c_str());
   }
   if (bulletin.target.is_tbb()) raster->SetMetadataItem("VIEW", "satellite");
@@ -24,7 +25,9 @@ std::string cog_bytes(const Bulletin& bulletin, const Outlook& outlook, std::spa
     raster->GetRasterBand(band)->SetDescription(name.c_str());
     raster->GetRasterBand(band++)->SetUnitType(units);
   }
-  const std::array<const char*, 4> options{"COMPRESS=DEFLATE", "LEVEL=1", "PREDICTOR=YES", nullptr};
+  // Cubic overviews, the default, overshoot: to negative rain, and to probabilities above 1.
+  const std::array<const char*, 5> options{"COMPRESS=DEFLATE", "LEVEL=1", "PREDICTOR=YES",
+                                           "OVERVIEW_RESAMPLING=AVERAGE", nullptr};
   return image_bytes(*raster, "COG", options.data());
 }
 

@@ -51,8 +51,9 @@ Json geometry_of(OGRGeometry& area) {
 
 WarningAreas::WarningAreas(const Bulletin& bulletin, const fs::path& path)
     : bulletin_(bulletin), file_(path) {
-  file_.write(fmt::format(R"({{"type":"FeatureCollection","name":"warnings","description":{},"features":[)",
-                          one_line(bulletin.title() + ". " + bulletin.remarks())));
+  file_.write(fmt::format(
+      R"({{"type":"FeatureCollection","name":"warnings","description":{},"attribution":{},"features":[)",
+      one_line(bulletin.title() + ". " + bulletin.remarks()), one_line(bulletin.credit())));
 }
 
 std::string WarningAreas::draw(const Outlook& outlook) const {

@@ -4,6 +4,7 @@
 #include "common/core/csv.h"
 #include "common/core/parallel.h"
 #include "common/core/text.h"
+#include "common/dataset/attribution.h"
 #include "common/dataset/events.h"
 #include "common/fields/gridded_artifacts.h"
 
@@ -15,6 +16,9 @@ struct Pair {
   std::vector<std::string> faults;
   std::set<std::string> comments;
   std::string platform;
+  std::string scene_producer;
+  std::string predictor_producer;
+  std::optional<double> satellite_longitude;
   std::pair<Target, int> kind;  ///< the quantity, and the period of a total
   size_t pixels = 0;            ///< 0 without a scene
   size_t missing_pixels = 0;
@@ -43,6 +47,7 @@ void inspect_era5(const Layout& layout, const std::vector<Time>& events, std::ve
     if (const auto step = std::ranges::find(month.times, time); step != month.times.end()) {
       pairs[index].preliminary = month.preliminary.at(step - month.times.begin());
       pairs[index].comments.insert(month.comment);
+      pairs[index].predictor_producer = month.producer;
     } else if (absences.contains(time)) {
       pairs[index].faults.push_back(absences[time]);
     } else {
@@ -78,6 +83,8 @@ void inspect_scenes(const Study& study, const std::vector<Time>& events, int thr
     pair.missing_pixels = scene.missing_pixels();
     pair.kind = {scene.quantity, scene.period_minutes};
     pair.platform = scene.platform;
+    pair.scene_producer = scene.producer;
+    pair.satellite_longitude = scene.satellite_longitude;
     pair.comments.insert(scene.comment);
     if (study.observes()) mask.add(scene.map);
   });
@@ -104,6 +111,7 @@ void write_manifest(Stage& stage, const std::vector<Time>& events, Outputs& out)
       {"timestamp", "satellite_path", "era5_path", "satellite", "missing_fraction", "era5_status"});
   Absences excluded;
   std::set<std::string> notes;
+  Producers producers;
   for (size_t index = 0; index < events.size(); ++index) {
     const Time time = events[index];
     const Pair& pair = pairs[index];
@@ -114,6 +122,8 @@ void write_manifest(Stage& stage, const std::vector<Time>& events, Outputs& out)
     manifest.add({iso(time), stage.workspace().label(scene_file(stage.study(), time)),
                   stage.workspace().label(layout.era5(time)), pair.platform, csv_number(pair.missing_share),
                   pair.preliminary ? "preliminary" : "final"});
+    producers.add_scene(pair.platform, pair.scene_producer, pair.satellite_longitude);
+    if (!pair.predictor_producer.empty()) producers.predictors.insert(pair.predictor_producer);
     for (const std::string& comment : pair.comments) {
       for (const std::string_view line : split(comment, "\n")) notes.insert(excerpt(trim(line), 400) + "\n");
     }
@@ -122,6 +132,9 @@ void write_manifest(Stage& stage, const std::vector<Time>& events, Outputs& out)
   out.write(layout.manifest(), manifest.text());
   out.write(layout.excluded(), absences_csv(excluded));
   out.write(layout.notes(), fmt::format("{}", fmt::join(notes, "")));
+  out.write_json(layout.attribution(), producers.json());
+  if (producers.satellite_longitudes.size() > 1 && !producers.satellite_longitude())
+    warn("the scenes do not all name one satellite's position, so warnings will not be moved to the ground");
   inform("{} of {} events have both an image and predictors", events.size() - excluded.size(), events.size());
   if (!excluded.empty()) {
     warn("{} are excluded, as {} lists; the first is {}: {}", excluded.size(), layout.excluded(),

@@ -103,6 +103,9 @@ void write_statistics(const Layout& layout, const SampleGrids& grids, const std:
     }
     statistics.mean.push_back(sums.channels[channel].mean);
     statistics.std.push_back(sums.channels[channel].deviation());
+    if (sums.channels[channel].count < static_cast<double>(train.size() * sums.pixel_sums.size()) &&
+        !std::ranges::contains(grids.static_channels, grids.channels[channel]))
+      statistics.with_gaps.push_back(grids.channels[channel]);
   }
   const MeasureTargets measure = [&](const std::function<Array(Array)>& of) {
     return parallel_sum(train.size(), out.threads(), Moments(), [&](Moments& part, size_t index) {

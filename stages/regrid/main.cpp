@@ -5,6 +5,7 @@
 #include "common/dataset/events.h"
 #include "common/dataset/forecast_run.h"
 #include "common/fields/gridded_artifacts.h"
+#include "common/fields/quantities.h"
 
 namespace dart {
 namespace {
@@ -44,6 +45,16 @@ Shared read_shared(Stage& stage, const Era5Month& month, const Grid& target, Tim
     shared.static_maps =
         read_static_fields(stage.input(stage.layout().static_fields()), grids.static_channels, target);
   return shared;
+}
+
+/// Predictors outside the table of quantities are learnt in their own units, which a forecast must be given.
+Json with_own_units(Json grids, const Era5Month& month) {
+  for (const Predictor& predictor : month.predictors) {
+    if (!predictor.is_static && !predictor.units.empty() && !is_clock_channel(predictor.name) &&
+        find_quantity(term_of_predictor(predictor.name).quantity) == nullptr)
+      grids["units"][predictor.name] = predictor.units;
+  }
+  return grids;
 }
 
 void write_sample(const Study& study, Time time, const Era5Month& month, const Shared& shared, Outputs& out) {
@@ -91,7 +102,7 @@ void regrid(Stage& stage) {
                 .inputs = {months.begin()->first},
                 .settings = with_target(settings, grids.quantity),
                 .make = [&](Outputs& out) {
-                  out.write_json(layout.samples().grids(), grids);
+                  out.write_json(layout.samples().grids(), with_own_units(grids, months.begin()->second));
                   out.write_npy(layout.samples().row_weights(), shared.interpolator.row_matrix());
                   out.write_npy(layout.samples().column_weights(), shared.interpolator.column_matrix());
                   if (has_statics) out.write_npy(layout.samples().static_fields(), shared.static_maps);

@@ -3,6 +3,7 @@
 
 #include "common/core/parallel.h"
 #include "common/core/text.h"
+#include "common/dataset/attribution.h"
 #include "common/dataset/model_card.h"
 #include "common/dataset/thresholds.h"
 #include "stages/report/cases.h"
@@ -70,6 +71,7 @@ void report(Stage& stage) {
   std::vector<std::string> unscored;
   std::vector<std::string> notes = read_data_notes(stage);
   std::set<fs::path> inputs{layout.split(), layout.cover(), layout.excluded(), layout.samples().grids()};
+  std::set<std::string> credits = study_attribution(stage).credits;
   Json models;
   for (size_t index = 0; index < names.size(); ++index) {
     const std::string& name = names[index];
@@ -78,6 +80,7 @@ void report(Stage& stage) {
     if (records[index].is_null()) continue;
     models[name] = values_of(stage.study().models.at(name));
     models[name].erase("borrow");
+    if (fs::exists(layout.calibration_span(name))) credits.merge(stored_attribution(stage, name).credits);
     for (const Json& output : records[index]["outputs"])
       inputs.insert(layout.root / output["path"].get<std::string>());
     for (const fs::path& file :
@@ -98,7 +101,7 @@ void report(Stage& stage) {
   const CaseStudies cases(results, stage.study().report.cases);
   for (const auto& files : {cases.inputs(), ensemble_inputs(results, cases.typical())})
     inputs.insert(files.begin(), files.end());
-  Json header{{"notes", notes}, {"unscored", unscored}};
+  Json header{{"notes", notes}, {"unscored", unscored}, {"credits", credits}};
   if (!stage.study().observes()) header["band"] = stage.study().himawari.band;
   stage.run("report", {.name = "report",
                        .inputs = {inputs.begin(), inputs.end()},

@@ -4,7 +4,10 @@
 
 #include "common/core/text.h"
 #include "common/dataset/hindcast.h"
+#include "common/dataset/provenance.h"
 #include "common/dataset/stored_model.h"
+#include "common/dataset/weather_model.h"
+#include "common/stage/ownership.h"
 #include "stages/run/dag.h"
 
 namespace dart {
@@ -14,6 +17,12 @@ std::string lines_of(const std::set<Time>& times) {
   std::string text;
   for (const Time time : times) text += iso(time) + "\n";
   return text;
+}
+
+/// Before anything is fetched.
+void check_models(Stage& stage) {
+  grids_for_forecast(stage, stage.models());
+  for (const std::string& name : stage.models()) check_stored_model(stage, name);
 }
 
 /// A hindcast's runs stay, since its calibration rests on them.
@@ -29,10 +38,8 @@ void prune_old_runs(const Study& study, Time current) {
   }
   for (int whole = 0; const Time start : starts) {
     const ForecastRun run{ForecastRun::folder_of(study, start)};
-    if (whole >= study.forecast.keep && start != current) {
-      fs::remove_all(run.folder);
+    if (whole >= study.forecast.keep && start != current && remove_work_folder(run.folder))
       inform("removed the run of {}", iso(start));
-    }
     whole += fs::exists(run.description()) ? 1 : 0;
   }
 }
@@ -57,7 +64,7 @@ std::set<Time> parse_range(const std::string& range, int every_hours) {
 
 void run_forecast(Stage& stage, const std::string& run) {
   const std::optional<Time> start = parse_run(run);
-  grids_for_forecast(stage, stage.models());
+  check_models(stage);
   stage.fail(Dag(stage, "forecast", false, start ? iso(*start) : "latest").run());
   if (stage.status() != 0 || stage.arguments().dry_run) return;
   const ForecastRun made = ForecastRun::open(stage.study(), run);
@@ -69,17 +76,20 @@ void run_forecast(Stage& stage, const std::string& run) {
 void run_hindcast(Stage& stage, const std::string& range) {
   const Study& study = stage.study();
   const Layout layout = stage.layout();
-  const fs::path list = layout.hindcast_runs(study.forecast.name());
+  const fs::path list = layout.hindcast_runs(source_name(study));
   std::set<Time> starts = parse_range(range, study.forecast.hindcast_every_hours);
   const std::set<Time> earlier = listed_hindcast_runs(study);
   starts.insert(earlier.begin(), earlier.end());
-  grids_for_forecast(stage, stage.models());
+  check_models(stage);
   for (const std::string& name : stage.models()) refuse_learnt_time(stage, name, *starts.begin());
   if (stage.arguments().dry_run) {
-    inform("would forecast {} runs of {}, from {} to {}", starts.size(), study.forecast.name(),
+    inform("would forecast {} runs of {}, from {} to {}", starts.size(), source_name(study),
            iso(*starts.begin()), iso(*starts.rbegin()));
     return;
   }
+  const fs::path times_file = layout.hindcasts() / "times.txt";
+  if (is_present(times_file) && !fs::exists(list) && !fs::exists(Layout{layout.hindcasts()}.records()))
+    throw InputError("{} is in the way, and the pipeline did not write it; move it", times_file);
   write_atomically(list, lines_of(starts));  // at once, or a forecast could prune them
   constexpr size_t kMostFailuresInARow = 10;
   std::set<Time> made;
@@ -103,14 +113,17 @@ void run_hindcast(Stage& stage, const std::string& range) {
       continue;
     }
     made.insert(start);
-    for (const auto& [time, assessed] : ForecastRun::open(study, iso(start)).steps) {
-      if (assessed && time < now()) times.insert(time);
+    for (const std::string& name : stage.models()) {
+      for (const auto& [time, assessed] :
+           as_gated_for(stage, ForecastRun::open(study, iso(start)), name).steps) {
+        if (assessed && time < now()) times.insert(time);
+      }
     }
   }
   if (!missed.empty()) warn("the hindcast goes on without the runs of {}", fmt::join(missed, ", "));
   if (times.empty()) throw InputError("the hindcast has no step that is assessed and past; take other runs");
   write_atomically(list, lines_of(made));
-  write_atomically(layout.hindcasts() / "times.txt", lines_of(times));
+  write_atomically(times_file, lines_of(times));
   stage.fail(Dag(stage, "hindcast", false).run());
 }
 

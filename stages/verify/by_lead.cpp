@@ -3,6 +3,7 @@
 #include "common/dataset/hindcast.h"
 #include "common/dataset/stored_model.h"
 #include "common/dataset/thresholds.h"
+#include "common/dataset/weather_model.h"
 #include "stages/verify/score_tables.h"
 #include "stages/verify/study_models.h"
 
@@ -47,9 +48,9 @@ void verify_leads(Stage& stage, const std::string& metrics) {
   for (const std::string& name : stage.models()) {
     const Shape shape = grids_for_forecast(stage, {name}).target.shape();
     const Thresholds thresholds = read_thresholds(stage, name);
-    const fs::path file = layout.hindcasts() / "scores" / name / study.forecast.name() / "by_lead.csv";
+    const fs::path file = layout.hindcasts() / "scores" / name / source_name(study) / "by_lead.csv";
     std::map<int, std::vector<HindcastScene>> leads;
-    Job job{.name = name + "/" + study.forecast.name(),
+    Job job{.name = name + "/" + source_name(study),
             .inputs = {stage.input(layout.quantile_map(name))},
             .settings = scoring_settings(stage, thresholds, choice)};
     if (fs::exists(layout.ensemble_calibration(name)))

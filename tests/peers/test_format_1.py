@@ -7,6 +7,7 @@ import tarfile
 import numpy as np
 import pytest
 import rasterio
+import shapely
 import xarray as xr
 from product import Study
 
@@ -66,6 +67,27 @@ def test_its_models_give_their_old_products(old, tmp_path, model):
     for path in stored.glob("geotiff/*.tif"):
         with rasterio.open(path) as one, rasterio.open(old.products / "geotiff" / path.name) as other:
             np.testing.assert_allclose(other.read(), one.read(), rtol=0, atol=0.01)
-            assert (other.descriptions, other.tags()) == (one.descriptions, one.tags())
+            assert other.descriptions == one.descriptions
+            assert other.tags().items() >= one.tags().items()
     then, now = (json.loads((one / "warnings.geojson").read_text()) for one in (stored, old.products))
+    assert now.items() >= then.items()
+
+
+def test_its_region_is_not_padded_unasked(old):
+    region = json.loads((old.work / "events/region.json").read_text())
+    area = shapely.box(*(region[side] for side in ("west", "south", "east", "north")))
+    (old.folder / "area.geojson").write_text(shapely.to_geojson(area))
+    before = (old.work / "events/region.json").read_bytes()
+    old.change(region={"path": "area.geojson", "step": region["step"]})
+    assert "region.margin: 0" in old.run("catalog", status=2)
+    old.run("catalog", "--set", "region.margin=0")
+    assert (old.work / "events/region.json").read_bytes() == before
+
+
+def test_its_models_keep_their_satellite_and_gate_in_a_folder_of_their_own(old, tmp_path):
+    bare = Study(tmp_path / "bare").operate(old, "dart-coarse", path=str(old.folder / "nwp"), hours=12)
+    bare.forecast("--run", "2019-11-16T00:00")
+    folders = (old.work / RUN / "products/dart-coarse", bare.products)
+    then, now = (json.loads((one / "warnings.geojson").read_text())["features"] for one in folders)
     assert now == then
+    assert "the gate is off" in (bare.products / "index.html").read_text()

@@ -196,3 +196,15 @@ def test_models_of_different_quantities_do_not_share_a_run(learnt, tmp_path):
     card["quantity"]["name"] = "hail"
     (study.work / "models/ridge/model.json").write_text(json.dumps(card))
     assert "'ridge' forecasts hail" in study.run("nwp", "--run", START, status=2)
+
+
+def test_a_daily_model_says_when_it_is_used_at_another_hour(rained, tmp_path):
+    study = Study(shutil.copytree(rained.folder, tmp_path / "copy", symlinks=True))
+    study.model = "ridge"
+    weather = xr.load_dataset(study.folder / "weather.nc")
+    for hours in (0, 12):
+        weather.assign_coords(time=weather.time + np.timedelta64(hours, "h")).to_netcdf(study.folder / "r.nc")
+        study.forecast(
+            "--set", "period.every_hours=24", "--set", "forecast={source: files, path: r.nc, hours: 24}"
+        )
+        assert ("at 00:00 UTC only" in product_of(study).comment) == (hours == 12)
