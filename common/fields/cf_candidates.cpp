@@ -62,6 +62,7 @@ Candidates::Candidates(const NetcdfFile& file, const NetcdfVariable& data) : fil
     const bool is_dimension = shared == 1U && variable.dimensions[0] == variable.name;
     all_.push_back({&variable, lower(variable.name), lower(variable.attributes.text("units")),
                     lower(variable.attributes.text("standard_name")),
+                    lower(variable.attributes.text("long_name")),
                     is_dimension ? Binding::kDimension
                     : is_listed  ? Binding::kListed
                                  : Binding::kUnlisted,
@@ -69,7 +70,7 @@ Candidates::Candidates(const NetcdfFile& file, const NetcdfVariable& data) : fil
   }
 }
 
-bool Candidates::is_anothers(const Candidate& candidate) const {
+bool Candidates::is_anothers(const CfCandidate& candidate) const {
   if (candidate.binding != Binding::kUnlisted || candidate.shared_dimensions > 0) return false;
   const NetcdfVariable& variable = *candidate.variable;
   return std::ranges::any_of(file.variables(), [&](const NetcdfVariable& other) {
@@ -81,17 +82,17 @@ bool Candidates::is_anothers(const Candidate& candidate) const {
   });
 }
 
-const Candidate* Candidates::best(const Test& matches, const Values& values) const {
-  const auto rank = [](const Candidate& candidate) {
+const CfCandidate* Candidates::best(const Test& matches, const Values& values) const {
+  const auto rank = [](const CfCandidate& candidate) {
     return std::pair(candidate.binding, candidate.variable->group.size());
   };
-  std::vector<const Candidate*> equals;
-  for (const Candidate& candidate : all_) {
+  std::vector<const CfCandidate*> equals;
+  for (const CfCandidate& candidate : all_) {
     if (!matches(candidate) || is_anothers(candidate)) continue;
     if (!equals.empty() && rank(candidate) > rank(*equals[0])) equals.clear();
     if (equals.empty() || rank(candidate) == rank(*equals[0])) equals.push_back(&candidate);
   }
-  for (const Candidate* rival : equals | std::views::drop(1)) {
+  for (const CfCandidate* rival : equals | std::views::drop(1)) {
     if (!values || values(*rival->variable) == values(*equals[0]->variable)) continue;
     throw InputError(
         "{}: '{}' has the coordinates '{}' and '{}', which disagree; list only its own in its `coordinates` "
@@ -101,7 +102,7 @@ const Candidate* Candidates::best(const Test& matches, const Values& values) con
   return equals.empty() ? nullptr : equals[0];
 }
 
-const Candidate* Candidates::any(const Test& matches) const {
+const CfCandidate* Candidates::any(const Test& matches) const {
   const auto found = std::ranges::find_if(all_, matches);
   return found == all_.end() ? nullptr : &*found;
 }

@@ -22,11 +22,12 @@ enum class Binding : char {
 };
 
 /// A variable that may label another's maps. Its texts are in lower case.
-struct Candidate {
+struct CfCandidate {
   const NetcdfVariable* variable;
   std::string name;
   std::string units;
   std::string standard_name;
+  std::string long_name;
   Binding binding;
   size_t shared_dimensions;
 };
@@ -34,25 +35,25 @@ struct Candidate {
 /// The variables that vary along no dimension that the data lack.
 class Candidates {
  public:
-  using Test = std::function<bool(const Candidate&)>;
+  using Test = std::function<bool(const CfCandidate&)>;
   using Values = std::function<std::vector<double>(const NetcdfVariable&)>;
 
   Candidates(const NetcdfFile& file, const NetcdfVariable& data);
 
   /// The most strongly bound of those that match, and then the nearest group's. Null if there is none; a
   /// single value that only other variables name is none. With `values`, equals that differ are refused.
-  [[nodiscard]] const Candidate* best(const Test& matches, const Values& values = {}) const;
+  [[nodiscard]] const CfCandidate* best(const Test& matches, const Values& values = {}) const;
 
   /// The first that matches, even if it is another variable's.
-  [[nodiscard]] const Candidate* any(const Test& matches) const;
+  [[nodiscard]] const CfCandidate* any(const Test& matches) const;
 
   const NetcdfFile& file;
   const NetcdfVariable& data;
 
  private:
-  [[nodiscard]] bool is_anothers(const Candidate& candidate) const;
+  [[nodiscard]] bool is_anothers(const CfCandidate& candidate) const;
 
-  std::vector<Candidate> all_;
+  std::vector<CfCandidate> all_;
   bool list_is_stale_ = false;
 };
 

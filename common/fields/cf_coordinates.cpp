@@ -38,16 +38,17 @@ constexpr std::string_view kMemberNames =
     "number member members realization realizations realisation ens ensemble ensemble0 ens_member "
     "ensemble_member ensemble_members ensemble_number member_id perturbationnumber";
 
-bool is_geographic(const Candidate& one, const Direction& direction) {
+bool is_geographic(const CfCandidate& one, const Direction& direction) {
   if (one.standard_name == direction.standard_name) return true;
   if (is_among(one.standard_name, direction.projected_names) || is_among(one.name, "rlat rlon") ||
+      is_among("rotated", one.long_name) ||
       is_among(one.units, "m km meter meters metre metres rad radian radians"))
     return false;
   return is_among(one.name, direction.names) || is_among(one.units, direction.units) ||
          (one.units.starts_with("degree") && one.units.ends_with(direction.letter == "y" ? "north" : "east"));
 }
 
-bool is_projected(const Candidate& one, const Direction& direction) {
+bool is_projected(const CfCandidate& one, const Direction& direction) {
   return is_among(one.name, direction.projected_names) ||
          is_among(one.standard_name, direction.projected_names) || is_among(one.name, direction.names) ||
          lower(one.variable->attributes.text("axis")) == direction.letter;
@@ -56,25 +57,26 @@ bool is_projected(const Candidate& one, const Direction& direction) {
 enum class Span : char { kOneAxisEach, kEveryCell };
 
 /// Those of the north and of the east, or neither.
-std::pair<const Candidate*, const Candidate*> find_pair(const Candidates& candidates, Span span,
-                                                        bool (*matches)(const Candidate&, const Direction&)) {
+std::pair<const CfCandidate*, const CfCandidate*> find_pair(const Candidates& candidates, Span span,
+                                                            bool (*matches)(const CfCandidate&,
+                                                                            const Direction&)) {
   const auto find = [&](const Direction& direction) {
-    return candidates.best([&](const Candidate& one) {
+    return candidates.best([&](const CfCandidate& one) {
       const bool has_span = span == Span::kEveryCell
                                 ? one.shared_dimensions > 1
                                 : one.shared_dimensions == 1 && one.variable->shape.size() == 1;
       return has_span && matches(one, direction);
     });
   };
-  const Candidate* north = find(kNorth);
-  const Candidate* east = find(kEast);
+  const CfCandidate* north = find(kNorth);
+  const CfCandidate* east = find(kEast);
   if (north == nullptr || east == nullptr ||
       (span == Span::kOneAxisEach && north->variable->dimensions == east->variable->dimensions))
     return {};
   return {north, east};
 }
 
-const NetcdfVariable* variable_of(const Candidate* candidate) {
+const NetcdfVariable* variable_of(const CfCandidate* candidate) {
   return candidate == nullptr ? nullptr : candidate->variable;
 }
 
@@ -89,13 +91,13 @@ const NetcdfVariable* find_grid_mapping(const Candidates& candidates, const Netc
   }
   if (const NetcdfVariable* mapping = candidates.file.resolve(name, candidates.data)) return mapping;
   if (!crs_in(candidates.data.attributes).empty()) return &candidates.data;
-  const auto is_mapping = [](const Candidate& one) {
+  const auto is_mapping = [](const CfCandidate& one) {
     const Attributes& attributes = one.variable->attributes;
     return one.shared_dimensions == 0 &&
            (attributes.texts.contains("grid_mapping_name") || !crs_in(attributes).empty());
   };
-  const Candidate* first = candidates.best(is_mapping);
-  const bool has_rival = first != nullptr && candidates.any([&](const Candidate& one) {
+  const CfCandidate* first = candidates.best(is_mapping);
+  const bool has_rival = first != nullptr && candidates.any([&](const CfCandidate& one) {
     return &one != first && is_mapping(one) && one.binding >= first->binding &&
            one.variable->group == first->variable->group &&
            one.variable->attributes.numbers != first->variable->attributes.numbers;
@@ -119,11 +121,10 @@ void find_grid(const Candidates& candidates, Coordinates& found) {
     found.cell_longitudes = variable_of(cell_longitudes);
     return;
   }
-  if (names_rotation && latitude->standard_name != "latitude" && !is_among(latitude->units, kNorth.units)) {
+  if (names_rotation && latitude->standard_name != "latitude") {
     throw InputError(
         "{}: '{}' has a rotated pole as its grid_mapping, and '{}' does not say if it is rotated; give it "
-        "the "
-        "standard_name latitude or grid_latitude",
+        "the standard_name latitude or grid_latitude",
         candidates.file.origin(), candidates.data.name, latitude->variable->name);
   }
   if (found.grid_mapping != nullptr &&
@@ -138,7 +139,7 @@ void find_grid(const Candidates& candidates, Coordinates& found) {
 void find_levels(const Candidates& candidates, Coordinates& found) {
   const std::string level_type = lower(candidates.data.attributes.text("GRIB_typeOfLevel"));
   const bool is_off_levels = !level_type.empty() && !level_type.starts_with("isobaricin");
-  const auto is_pressure = [&](const Candidate& one) {
+  const auto is_pressure = [&](const CfCandidate& one) {
     const bool has_name = is_among(one.name, kLevelNames) || one.standard_name == "air_pressure";
     const bool has_units =
         is_among(one.units, kPascals) || is_among(one.units, kHectopascals) || one.units == "kpa";
@@ -147,23 +148,22 @@ void find_levels(const Candidates& candidates, Coordinates& found) {
     if (!is_marked || one.shared_dimensions > 1 || (is_off_levels && one.shared_dimensions == 0))
       return false;
     // Model levels, layers above the ground, and the constants of their formulas are in these units too.
-    const Attributes& attributes = one.variable->attributes;
-    return !attributes.texts.contains("formula_terms") &&
+    return !one.variable->attributes.texts.contains("formula_terms") &&
            !is_among(one.name, "p0 ptop p_top ap hyam hyai ps sp") &&
-           !mentions(one.name + one.standard_name + lower(attributes.text("long_name")),
+           !mentions(one.name + one.standard_name + one.long_name,
                      "model hybrid sigma reference ground surface_air");
   };
   found.level = variable_of(candidates.best(is_pressure, [&](const NetcdfVariable& variable) {
     return read_levels_hpa(candidates.file, variable);
   }));
-  found.other_level = variable_of(candidates.best([&](const Candidate& one) {
+  found.other_level = variable_of(candidates.best([&](const CfCandidate& one) {
     const bool is_height = (one.name == "height" || one.standard_name == "height") && one.units == "m";
     return element_count(one.variable->shape) == 1 && (is_off_levels ? one.name == level_type : is_height);
   }));
 }
 
 void find_members(const Candidates& candidates, Coordinates& found) {
-  const Candidate* member = candidates.best([](const Candidate& one) {
+  const CfCandidate* member = candidates.best([](const CfCandidate& one) {
     return one.shared_dimensions <= 1 &&
            (one.standard_name == "realization" || is_among(one.name, kMemberNames) ||
             one.variable->attributes.text("_CoordinateAxisType") == "Ensemble");
@@ -192,7 +192,7 @@ Coordinates find_coordinates(const NetcdfFile& file, const NetcdfVariable& data)
   find_time_roles(candidates, found);
   find_levels(candidates, found);
   find_members(candidates, found);
-  found.expver = variable_of(candidates.best([](const Candidate& one) { return one.name == "expver"; }));
+  found.expver = variable_of(candidates.best([](const CfCandidate& one) { return one.name == "expver"; }));
   return found;
 }
 

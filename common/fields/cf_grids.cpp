@@ -3,6 +3,7 @@
 #include <netcdf.h>
 
 #include <cmath>
+#include <numbers>
 
 #include "common/core/error.h"
 #include "common/core/text.h"
@@ -34,9 +35,11 @@ std::vector<double> read_degrees(const NetcdfFile& file, const NetcdfVariable& v
     for (double& value : degrees)
       value = parse_number(fmt::to_string(static_cast<float>(value))).value_or(value);
   }
-  if (mentions(lower(variable.attributes.text("units")), "_west _south")) {
-    for (double& value : degrees) value = -value;
-  }
+  const std::string units = lower(variable.attributes.text("units"));
+  const double unit = units.starts_with("rad")          ? 180 / std::numbers::pi
+                      : mentions(units, "_west _south") ? -1
+                                                        : 1;
+  for (double& value : degrees) value *= unit;
   return degrees;
 }
 

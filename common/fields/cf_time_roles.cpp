@@ -22,7 +22,7 @@ constexpr std::string_view kLeadNames =
     "step steps lead leads lead_time lead_times leadtime leadtime_hour lead_hour lead_hours "
     "prediction_timedelta forecast_period forecast_step forecast_hour forecast_hours forecastmonth fhr fhour";
 
-bool is_time(const Candidate& candidate) {
+bool is_time(const CfCandidate& candidate) {
   if (!candidate.variable->is_text()) return are_time_units(candidate.units);
   return are_time_units(candidate.units) ||
          (candidate.binding != Binding::kUnlisted &&
@@ -30,23 +30,23 @@ bool is_time(const Candidate& candidate) {
            (candidate.name.contains("time") && is_among(candidate.name, kRunNames))));
 }
 
-bool is_valid_time(const Candidate& candidate) {
+bool is_valid_time(const CfCandidate& candidate) {
   return is_time(candidate) && is_among(candidate.name, kValidNames);
 }
 
-bool is_run(const Candidate& candidate) {
+bool is_run(const CfCandidate& candidate) {
   return is_time(candidate) && !is_valid_time(candidate) &&
          (candidate.standard_name == "forecast_reference_time" || is_among(candidate.name, kRunNames) ||
           mentions(candidate.name, "reftime initial_time"));
 }
 
-bool has_lead_name(const Candidate& candidate) {
+bool has_lead_name(const CfCandidate& candidate) {
   return candidate.standard_name == "forecast_period" || is_among(candidate.name, kLeadNames) ||
          mentions(candidate.name, "lead forecast fcst horizon timedelta") ||
          is_among(candidate.name, "time tau l");
 }
 
-bool is_lead(const Candidate& candidate) {
+bool is_lead(const CfCandidate& candidate) {
   const bool is_duration = seconds_in(candidate.units) != 0;
   const bool is_bound = candidate.binding != Binding::kUnlisted;
   if (is_time(candidate) || (candidate.shared_dimensions > 1 && !is_bound)) return false;
@@ -59,21 +59,21 @@ bool is_lead(const Candidate& candidate) {
 }
 
 /// Neither of those by its name. Of several, the one that is marked as the time comes first.
-const Candidate* find_plain_time(const Candidates& candidates, const Candidates::Values& instants) {
-  const auto is_plain = [](const Candidate& one) {
+const CfCandidate* find_plain_time(const Candidates& candidates, const Candidates::Values& instants) {
+  const auto is_plain = [](const CfCandidate& one) {
     return is_time(one) && !is_valid_time(one) && !is_run(one) &&
            (one.shared_dimensions <= 1 || one.binding != Binding::kUnlisted);
   };
-  const Candidate* first = candidates.best(is_plain);
+  const CfCandidate* first = candidates.best(is_plain);
   if (first == nullptr || first->binding == Binding::kDimension) return first;
-  const auto is_marked = [&](const Candidate& one) {
+  const auto is_marked = [&](const CfCandidate& one) {
     return is_plain(one) && (one.name == "time" || one.standard_name == "time");
   };
-  const Candidate* marked = candidates.best(is_marked);
+  const CfCandidate* marked = candidates.best(is_marked);
   if (marked != nullptr && marked->binding == Binding::kListed) return candidates.best(is_marked, instants);
   // An image has the time of its first line.
-  const Candidate* start =
-      candidates.best([&](const Candidate& one) { return is_plain(one) && one.name == "start_time"; });
+  const CfCandidate* start =
+      candidates.best([&](const CfCandidate& one) { return is_plain(one) && one.name == "start_time"; });
   return start != nullptr ? start : marked != nullptr ? marked : first;
 }
 
@@ -85,10 +85,11 @@ bool follows(const NetcdfVariable& one, const NetcdfVariable& other) {
 }
 
 /// For a plain time beside a lead time, with no coordinate that is named as the start.
-bool is_start(const Candidates& candidates, const Candidate& time, const Candidate& lead) {
+bool is_start(const Candidates& candidates, const CfCandidate& time, const CfCandidate& lead) {
   const bool shares_axis = lead.shared_dimensions > 0 && follows(*time.variable, *lead.variable);
   if (shares_axis && lead.binding == Binding::kDimension) return false;
-  if (time.name == "start_time") return true;
+  if (mentions(time.long_name, "valid verif")) return false;
+  if (time.name == "start_time" || mentions(time.long_name, "initial reference")) return true;
   if (time.standard_name == "time" && shares_axis) return false;
   const auto leads = read_leads(candidates.file, *lead.variable);
   if (time.standard_name == "time") {
@@ -125,11 +126,11 @@ void find_time_roles(const Candidates& candidates, Coordinates& found) {
       seconds.push_back(static_cast<double>(lead.value_or(Duration{}).count()));
     return seconds;
   };
-  const Candidate* valid = candidates.best(is_valid_time, instants);
-  const Candidate* run = candidates.best(is_run);
-  const Candidate* plain = find_plain_time(candidates, instants);
-  const Candidate* lead =
-      candidates.best([](const Candidate& one) { return is_lead(one) && has_lead_name(one); },
+  const CfCandidate* valid = candidates.best(is_valid_time, instants);
+  const CfCandidate* run = candidates.best(is_run);
+  const CfCandidate* plain = find_plain_time(candidates, instants);
+  const CfCandidate* lead =
+      candidates.best([](const CfCandidate& one) { return is_lead(one) && has_lead_name(one); },
                       valid == nullptr ? Candidates::Values(durations) : Candidates::Values());
   if (lead == nullptr) lead = candidates.best(is_lead);
   if (lead != nullptr &&
@@ -138,7 +139,7 @@ void find_time_roles(const Candidates& candidates, Coordinates& found) {
   // A tool that adds a variable may not copy the `coordinates` attribute of the others.
   if (valid == nullptr && run == nullptr && plain == nullptr &&
       !candidates.data.attributes.texts.contains("coordinates"))
-    plain = candidates.any([](const Candidate& one) { return is_time(one) && one.name == "time"; });
+    plain = candidates.any([](const CfCandidate& one) { return is_time(one) && one.name == "time"; });
 
   if (valid != nullptr) {
     if (run == nullptr && plain != nullptr && plain->name == "time" && lead != nullptr) run = plain;

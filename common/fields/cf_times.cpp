@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <regex>
 
 #include "common/core/error.h"
 #include "common/core/text.h"
@@ -17,6 +18,17 @@ constexpr std::string_view kCdoAbsoluteTime = "day as %y%m%d.%f";
 constexpr double kThreeThousandYears = 1e11;  // in seconds
 
 std::string units_of(const NetcdfVariable& variable) { return lower(variable.attributes.text("units")); }
+
+/// UDUNITS also allows a fraction of a second, UTC after a bare date, and a zone of 0:00 with no sign.
+std::optional<Time> parse_instant(std::string_view text) {
+  constexpr size_t kLongest = 64;
+  std::optional<ParsedTime> parsed = try_parse_time(text);
+  if (!parsed && text.size() <= kLongest) {
+    static const std::regex kNeedless(R"((:\d\d?)\.\d+| *(?:z|utc|gmt| 0?0:00)$)");
+    parsed = try_parse_time(std::regex_replace(lower(trim(text)), kNeedless, "$1"));
+  }
+  return parsed.transform([](const ParsedTime& one) { return one.time; });
+}
 
 std::optional<Duration> duration_of(double seconds) {
   if (std::isnan(seconds) || std::abs(seconds) > kThreeThousandYears) return std::nullopt;
@@ -52,12 +64,12 @@ std::optional<Time> meant_by_float(const NetcdfFile& file, const NetcdfVariable&
 std::vector<std::optional<Time>> read_written_times(const NetcdfFile& file, const NetcdfVariable& variable) {
   std::vector<std::optional<Time>> times;
   for (const std::string& text : file.read_texts(variable)) {
-    const std::optional<ParsedTime> parsed = try_parse_time(text);
-    if (!parsed) {
+    const std::optional<Time> time = parse_instant(text);
+    if (!time) {
       throw InputError("{}: '{}' holds '{}', which is not a time; write it like 2023-08-07T12:00",
                        file.origin(), variable.name, excerpt(text));
     }
-    times.push_back(after(parsed->time, 0));
+    times.push_back(after(time, 0));
   }
   return times;
 }
@@ -109,9 +121,9 @@ std::vector<std::optional<Time>> read_times(const NetcdfFile& file, const Netcdf
   const std::string calendar = lower(variable.attributes.text("calendar"));
   const size_t since = units.find(kSince);
   const auto epoch =
-      since == std::string::npos ? std::nullopt : try_parse_time(units.substr(since + kSince.size()));
+      since == std::string::npos ? std::nullopt : parse_instant(units.substr(since + kSince.size()));
   // IMERG calls its calendar julian, whose leap years are ours from 1901 to 2099.
-  const bool is_like_ours = calendar == "julian" && epoch && civil(epoch->time).year > 1900;
+  const bool is_like_ours = calendar == "julian" && epoch && civil(*epoch).year > 1900;
   if (!is_like_ours && !calendar.empty() && !is_among(calendar, "standard gregorian proleptic_gregorian")) {
     throw InputError("{}: the calendar '{}' has no real dates; convert it to 'standard'", file.origin(),
                      excerpt(calendar));
@@ -119,14 +131,14 @@ std::vector<std::optional<Time>> read_times(const NetcdfFile& file, const Netcdf
   if (units == kCdoAbsoluteTime) return read_cdo_times(file, variable);
   const double unit_s = seconds_in(trim(std::string_view(units).substr(0, since)));
   // Before 1583 the standard calendar is the Julian one, days apart from ours.
-  if (unit_s == 0 || !epoch || (civil(epoch->time).year < 1583 && calendar != "proleptic_gregorian")) {
+  if (unit_s == 0 || !epoch || (civil(*epoch).year < 1583 && calendar != "proleptic_gregorian")) {
     throw InputError("{}: cannot use the time units '{}'; save it with units like 'hours since 1900-01-01'",
                      file.origin(), excerpt(units));
   }
   std::vector<std::optional<Time>> times;
   for (const double value : file.read_coordinate(variable)) {
-    times.push_back(variable.type == NC_FLOAT ? meant_by_float(file, variable, epoch->time, value, unit_s)
-                                              : after(epoch->time, value * unit_s));
+    times.push_back(variable.type == NC_FLOAT ? meant_by_float(file, variable, *epoch, value, unit_s)
+                                              : after(epoch, value * unit_s));
   }
   return times;
 }

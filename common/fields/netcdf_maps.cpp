@@ -35,6 +35,14 @@ std::vector<std::optional<std::pair<T, T>>> read_ends(
   return pairs;
 }
 
+bool come_monthly(const std::vector<std::optional<Time>>& times) {
+  const auto is_no_month = [](const std::optional<Time>& one, const std::optional<Time>& next) {
+    return !one || !next || abs(*next - *one) < std::chrono::days{28} ||
+           abs(*next - *one) > std::chrono::days{31};
+  };
+  return times.size() > 1 && std::ranges::adjacent_find(times, is_no_month) == times.end();
+}
+
 }  // namespace
 
 std::optional<MapAxes> MapAxes::of(const NetcdfVariable& data, const Coordinates& coordinates) {
@@ -58,7 +66,9 @@ MapLabels::MapLabels(const NetcdfFile& file, const NetcdfVariable& data, const C
                      kMostMaps);
   }
   if (const NetcdfVariable* time = coordinates.time) {
-    times_ = {*time, data, read_times(file, *time)};
+    std::vector<std::optional<Time>> times = read_times(file, *time);
+    are_monthly_means_ = statistic_.statistic == Statistic::kMean && come_monthly(times);
+    times_ = {*time, data, std::move(times)};
     time_bounds_ = {*time, data, read_ends(file, *time, read_times)};
   }
   if (const NetcdfVariable* run = coordinates.run) runs_ = {*run, data, read_times(file, *run)};
@@ -116,8 +126,7 @@ void MapLabels::refuse_unlabelled(size_t axis) const {
   }
   throw InputError(
       "{}: '{}' varies along '{}', which has no coordinate of time, lead time, pressure or member; select "
-      "one "
-      "value of it or give it units",
+      "one value of it or give it units",
       file_.origin(), data_.name, dimension);
 }
 
@@ -136,8 +145,9 @@ FieldKey MapLabels::key_at(const Shape& index) const {
     key.period = {ends->first, ends->second};
   } else if (const auto ahead = lead_bounds_.at(index); ahead && key.run) {
     key.period = {*key.run + ahead->first, *key.run + ahead->second};
-  } else if (statistic_.is_monthly && key.time && civil(*key.time).day == 1) {
-    key.period = {month_start(*key.time), month_start(*key.time + std::chrono::days{31})};
+  } else if (key.time && (are_monthly_means_ || (statistic_.is_monthly && civil(*key.time).day == 1))) {
+    const Time start = month_start(*key.time);
+    key.period = {start, month_start(start + std::chrono::days{31})};
   }
   return key;
 }

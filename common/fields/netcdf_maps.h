@@ -71,6 +71,7 @@ class MapLabels {
   Coordinates coordinates_;
   Shape extents_;  ///< 1 along the maps' own axes
   StatedStatistic statistic_;
+  bool are_monthly_means_ = false;  ///< by the steps between their times
   Labels<std::optional<Time>> times_;
   Labels<std::optional<Time>> runs_;
   Labels<std::optional<std::chrono::seconds>> leads_;

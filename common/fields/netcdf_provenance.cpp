@@ -54,9 +54,11 @@ std::optional<double> longitude_in_orbital_parameters(const Attributes& attribut
   return std::nullopt;
 }
 
+/// As its only satellite. JMA's hisd2netcdf gives it as the source.
 bool names_himawari(const Attributes& attributes) {
-  return std::ranges::any_of(std::array{"platform", "platform_name"}, [&](const char* name) {
-    return mentions(lower(attributes.text(name)), "himawari-8 himawari-9 himawari8 himawari9");
+  static const std::regex kName("himawari[- ]?0?[89]( satellite observation)?", std::regex::icase);
+  return std::ranges::any_of(std::array{"platform", "platform_name", "source"}, [&](const char* name) {
+    return std::regex_match(attributes.text(name), kName);
   });
 }
 

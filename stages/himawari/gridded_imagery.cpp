@@ -71,8 +71,10 @@ Array sample_gridded_imagery(const Field& field, const Grid& grid) {
     return !std::ranges::contains(nearest_nodes(from, {to.front(), to.back()}), std::optional<size_t>());
   };
   if (!reaches(cut.grid.latitudes, grid.latitudes) || !reaches(cut.grid.longitudes, grid.longitudes)) {
-    throw InputError("the region ({}) reaches outside {}, which covers {}; change the region",
-                     grid.bounds().describe(), field.source->origin, cut.source_bounds.describe());
+    throw InputError(
+        "the region ({}) reaches outside {}, which covers {}; change the region, or lower region.margin if "
+        "it comes from a vector file",
+        grid.bounds().describe(), field.source->origin, cut.source_bounds.describe());
   }
   Array kelvin = nearest_cells(field.read(), cut.grid, grid);
   keep_valid(kelvin.values, Target{}, *field.source);

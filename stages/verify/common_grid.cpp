@@ -31,6 +31,11 @@ void align_by_degrees(ScoredFile& forecast, ScoredFile& observed) {
     file->cut = cut_out(read_degrees(*file->netcdf, *file->coordinates.latitude),
                         read_degrees(*file->netcdf, *file->coordinates.longitude),
                         {90, -90, middle - 180, middle + 180}, file->path);
+    // A cut ends at a gap. A global grid may repeat its first column at its end.
+    if (file->cut.rows.size() < file->map_shape()[0] || file->cut.columns.size() + 1 < file->map_shape()[1]) {
+      throw InputError("{}: its latitudes or longitudes repeat or have a gap; put it on an even grid",
+                       file->path);
+    }
   }
   const Grid& one = forecast.cut.grid;
   const Grid& other = observed.cut.grid;

@@ -27,6 +27,8 @@ bool covers_a_period(const ScoredFile& file, const FieldKey& key) {
 void check_steps(const ScoredFile& bounded, const ScoredFile& other) {
   const FieldKey& key = bounded.scenes.front().key;
   if (!covers_a_period(bounded, key) || other.scenes.front().key.period) return;
+  if (other.scenes.size() == 1 && spans_days(key) && other.scenes.front().key.statistic == Statistic::kNone)
+    refuse_unlike(bounded, key, other, "a map of one time");
   for (size_t scene = 1; scene < other.scenes.size(); ++scene) {
     const auto step = abs(*other.scenes[scene].key.time - *other.scenes[scene - 1].key.time);
     if (2 * step <= key.period->length())

@@ -5,6 +5,7 @@ import resource
 import shutil
 import subprocess
 import zipfile
+from datetime import datetime
 
 import netCDF4
 import numpy as np
@@ -15,6 +16,7 @@ from product import BIN, Study, box, stamp
 
 REGION = box(4, 1, -2, 2, 0.25)
 DAY = np.timedelta64(24, "h")
+MONTHS = np.array(["2021-03-01", "2021-04-01"], "M8[s]")
 SEEDS = range(len(PACKINGS))
 
 
@@ -107,6 +109,20 @@ def test_forecasts_in_any_layout_are_scored_as_xarray_reads_them(study, seed):
     assert verify(study, None, observed)["crps"] == pytest.approx(theirs, rel=1e-4)
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_catalogs_in_any_layout_agree_with_xarray(study, seed):
+    tags = read_layout(study.folder / "in.nc", write_layout(study.folder / "in.nc", 400 + seed, "shapemap"))
+    # Only one node lies in the region, and a missing value there is no river.
+    node = next(one for one in tags.stack(node=["latitude", "longitude"]).T if one.count() == 2)
+    north, east = float(node.latitude), float(node.longitude)
+    study.configure(
+        region=box(north + 0.1, north - 0.1, east - 0.1, east + 0.1, 0.01),
+        period={"start": "2021-03-30", "end": "2021-03-31"},
+        catalog={"path": "in.nc"},
+    ).run("catalog")
+    assert (study.work / "events/events.txt").read_text().split() == list(TIMES[node.notnull()].astype(str))
+
+
 def write_packed(study, **attributes):
     """Hundredths of a kelvin from 250 K, with a line of 130 K. Gives that field."""
     counts = ((plain() - 250) * 100).round().astype("i2")
@@ -163,6 +179,18 @@ def test_times_in_float32_are_the_round_ones_that_were_meant(study):
     assert "float32" in images(study, times=slots, status=2)
 
 
+@pytest.mark.parametrize(
+    "epoch",
+    ["2021-03-01 00:00:00.0 0:00", "2021-03-01 UTC", "2021-2-28 18:00:00.001 -6:00", "2021-03-01T09:00+0900"],
+)
+def test_the_first_of_march_may_be_written_in_any_zone(study, epoch):
+    counts = (TIMES - np.datetime64("2021-03-01")) / np.timedelta64(1, "h")
+    plain().assign_coords(time=("time", counts, {"units": f"hours since {epoch}"})).to_netcdf(
+        study.folder / "in.nc"
+    )
+    np.testing.assert_array_equal(images(study).tbb, plain())
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("direction", [1, -1])
 def test_a_node_midway_between_pixels_takes_the_north_eastern(study, dtype, direction):
@@ -196,8 +224,9 @@ def marked(field, name, **attributes):
         lambda f: f.assign_coords(init_time=TIMES[0] - DAY, step=("time", [4, 5, 6])),
         lambda f: f.assign_coords(datetime=f.time, time=f.time - TIMES[0] + DAY),
         lambda f: f.assign_coords(time=TIMES.astype(str)),
+        lambda f: marked(f, "time", long_name="Valid time").assign_coords(lead_time=DAY),
     ],
-    ids=["hours by name", "valid_time", "iris", "one run", "steps counted", "GraphCast", "text"],
+    ids=["hours by name", "valid_time", "iris", "one run", "steps counted", "GraphCast", "text", "long_name"],
 )
 def test_a_perfect_forecast_is_scored_at_its_valid_time(study, layout):
     observed = plain([*TIMES - DAY, *TIMES])
@@ -226,6 +255,7 @@ def test_a_perfect_forecast_is_scored_at_its_valid_time(study, layout):
             lambda f: f.assign_coords(latitude=LATITUDES + np.sin(np.linspace(0, np.pi, 13)) / 10),
             "different grids",
         ),
+        (lambda f: f.isel(longitude=[0, 1, 2, 3, 15, 16]), "have a gap"),
         (lambda f: with_bounds(f.assign_attrs(cell_methods="time: mean"), 24, 0), "a mean over 24 h"),
         (
             lambda f: f.assign_attrs(GRIB_stepType="accum").assign_coords(init_time=TIMES[0] - DAY),
@@ -235,6 +265,20 @@ def test_a_perfect_forecast_is_scored_at_its_valid_time(study, layout):
 )
 def test_a_forecast_that_is_in_doubt_is_not_scored(study, spoil, words):
     assert words in verify(study, spoil(plain()), plain(), status=2)
+
+
+def test_a_monthly_mean_does_not_verify_the_first_of_its_month(study):
+    means = plain(MONTHS, cell_methods="time: mean")
+    assert "a mean over 744 h" in verify(study, plain(MONTHS[:1]), means, status=2)
+    assert verify(study, plain(MONTHS), None)["rmse"] == 0
+
+
+def test_latitudes_in_radians_are_converted(study):
+    radians = {
+        name: (name, np.radians(plain()[name].values), {"standard_name": name, "units": "radians"})
+        for name in ("latitude", "longitude")
+    }
+    assert verify(study, plain().assign_coords(radians), plain())["rmse"] == 0
 
 
 def test_totals_are_matched_by_their_periods(study):
@@ -292,6 +336,20 @@ def test_our_own_ensemble_is_scored_as_an_ensemble(study, forecasted):
     assert verify(study, None, None, "--variable", "tbb")["crps"] == pytest.approx(3, rel=1e-4)
 
 
+def test_a_run_that_is_stored_by_its_start_forecasts_its_valid_time(study, ensembles):
+    first = ensembles.stamps("test")[0]
+    valid = np.datetime64(datetime.strptime(first, "%Y%m%d_%H%M"), "ns")
+    months = (xr.load_dataset(path).reset_coords(drop=True) for path in (ensembles.folder / "era5").iterdir())
+    fields = xr.merge(one.sel(valid_time=valid, drop=True) for one in months if valid in one.valid_time)
+    fields.expand_dims(time=[valid - DAY], prediction_timedelta=[DAY]).to_netcdf(study.folder / "run.nc")
+    study.operate(ensembles, "net-seed0", path="run.nc", hours=24).forecast()
+    assert study.run_folder.name.startswith(stamp(valid - DAY))
+    ours = np.load(study.run_folder / f"predictions/net-seed0/forecast/{first}.npy")
+    np.testing.assert_allclose(
+        ours, np.load(ensembles.work / f"predictions/net-seed0/test/{first}.npy"), atol=1e-3
+    )
+
+
 ROTATED = ((), 0, {"grid_mapping_name": "rotated_latitude_longitude", "grid_north_pole_latitude": 40.0})
 
 
@@ -309,7 +367,16 @@ def at_500(**attributes):
         ),
         (at_500(GRIB_typeOfLevel="heightAboveGround"), "no t at 500"),
         (at_500(GRIB_dataType="es"), "t_ensemble_spread"),
-        (at_500(grid_mapping="pole").assign_coords(pole=ROTATED), "rotated pole"),
+        (
+            marked(at_500(grid_mapping="pole"), "latitude", units="degrees_north").assign_coords(
+                pole=ROTATED
+            ),
+            "rotated pole",
+        ),
+        (
+            marked(at_500(), "latitude", long_name="latitude in rotated pole grid"),
+            "no latitude and longitude",
+        ),
         (marked(at_500(), "latitude", standard_name="grid_latitude"), "no latitude and longitude"),
         (marked(at_500(), "latitude", units="km"), "no latitude and longitude"),
         (
@@ -334,10 +401,11 @@ def test_a_reference_pressure_is_no_level(study):
 
 @pytest.mark.parametrize("stage", ["himawari", "observe"])
 def test_a_monthly_mean_is_no_image(study, stage):
-    march = np.array(["2021-03-01"], "M8[s]")
+    march = MONTHS[:1]
     for means in (
         with_bounds(plain(march, cell_methods="area: time: mean"), 0, 744),
         plain(march, GRIB_stepType="avgua"),
+        plain(MONTHS, cell_methods="time: mean"),
     ):
         means.to_netcdf(study.folder / "in.nc")
         assert "a mean over 744 h" in images(study, stage, march, status=2)
@@ -351,12 +419,15 @@ def test_a_monthly_mean_is_no_image(study, stage):
         (plain(orbital_parameters='{"projection_longitude": 9.5}'), 9.5),
         (plain().assign_coords(crs=((), 0, {"proj4": "+proj=geos +lon_0=-137 +h=35786023"})), -137),
         (plain(platform_name="Himawari-9"), 140.7),
-        (plain(), None),
+        (plain().to_dataset().assign_attrs(source="Himawari-8 satellite observation"), 140.7),
+        (plain(platform="Himawari-8, GOES-16"), None),
     ],
 )
 def test_a_scene_keeps_the_position_of_its_satellite(study, content, longitude):
     content.to_netcdf(study.folder / "in.nc")
-    assert images(study, "observe").attrs.get("satellite_longitude") == pytest.approx(longitude)
+    for stage in ("himawari", "observe"):
+        scene = images(study, stage, TIMES[:1])
+        assert scene.attrs.get("satellite_longitude") == pytest.approx(longitude)
 
 
 def test_a_zip_of_catalogs_is_read(study):
