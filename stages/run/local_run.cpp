@@ -11,12 +11,25 @@
 namespace dart {
 namespace {
 
+/// The file, and any that GDAL may read with it, such as a Shapefile's .prj or a GeoPackage's -wal.
+std::vector<fs::path> with_sidecars(const fs::path& file) {
+  std::vector<fs::path> files{file};
+  const std::string stem = lower(file.stem().native()) + ".";
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator(file.parent_path(), absent)) {
+    const std::string name = lower(entry.path().filename().native());
+    if (name.starts_with(stem) && !name.ends_with("-shm") && entry.is_regular_file()) files.push_back(entry);
+  }
+  return files;
+}
+
 /// A hash of all that the stages' verdicts rest on: the settings, and the size, times and inode of each
 /// executable, source and file in the work folder.
 std::string state_of(Stage& stage, const Dag& dag) {
   const Study& study = stage.study();
   std::vector<fs::path> places = find_catalog_files(study.catalog);
-  places.insert(places.end(), {bin_folder(), study.catalog.times, study.region.path});
+  places.insert(places.end(), {bin_folder(), study.catalog.times});
+  places.append_range(with_sidecars(study.region.path));
   places.insert(places.end(), study.catalog.detect.begin(), study.catalog.detect.end());
   if (study.era5.uses("files")) places.insert(places.end(), study.era5.path.begin(), study.era5.path.end());
   if (study.himawari.uses("files"))

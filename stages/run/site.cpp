@@ -1,9 +1,14 @@
 #include "stages/run/site.h"
 
+#include <algorithm>
+#include <array>
+#include <cmath>
+
 #include "common/core/process.h"
 #include "common/core/text.h"
 #include "common/settings/yaml_tree.h"
 #include "common/stage/layout.h"
+#include "stages/run/sbatch_options.h"
 
 namespace dart {
 namespace {
@@ -14,6 +19,20 @@ fs::path find_profile(const std::string& named) {
   const fs::path usual = fs::path(environment("HOME")) / ".config/dart/site.yaml";
   if (given.empty()) return fs::exists(usual) ? usual : fs::path();
   return resolved(given);
+}
+
+/// From M, M:S, H:M:S, or D-H with or without the rest. Infinite for any other text.
+double seconds_of(std::string_view time) {
+  constexpr std::array kUnitsS{86400, 3600, 60, 1};
+  const auto parts = split(time, "-:");
+  size_t unit = time.contains('-') ? 0 : parts.size() == 3 ? 1 : 2;
+  double seconds = 0;
+  for (const std::string_view part : parts) {
+    const auto count = parse_number(part);
+    if (!count || unit == kUnitsS.size()) return HUGE_VAL;
+    seconds += *count * kUnitsS[unit++];
+  }
+  return seconds > 0 ? seconds : HUGE_VAL;
 }
 
 std::map<std::string, Resources> read_profile(Json tree, const fs::path& base) {
@@ -27,11 +46,21 @@ std::map<std::string, Resources> read_profile(Json tree, const fs::path& base) {
   std::vector<std::string> names = stages_with(&StageFolder::in_study);
   names.insert(names.end(), {"forecast", "hindcast"});
   for (const std::string& name : names) site[name] = shared;
+  // A forecast that waits for hours would hold back those of the newer runs.
+  for (const char* name : {"forecast", "hindcast"}) site[name].requeues = std::min(shared.requeues, 4);
+  if (!stages.is_null() && !stages.is_object())
+    throw InputError("stages: give each stage its settings, like 'train: {{gpus: 1}}'");
   for (const auto& [name, own] : stages.items()) {
     if (!site.contains(name))
       throw InputError("stages: there is no stage '{}'; did you mean '{}'?", excerpt(name),
                        nearest_name(name, names));
     assign_settings(declare(site[name], base), own, "stages." + name + ".");
+  }
+  for (auto& [name, resources] : site) {
+    check_site_options(resources.options);
+    // A warning that came with the start would queue the job again before it had done anything.
+    if (resources.warning_s == 0)
+      resources.warning_s = static_cast<int>(std::clamp(seconds_of(resources.time) / 4, 15.0, 120.0));
   }
   return site;
 }
@@ -52,9 +81,13 @@ Settings declare(Resources& resources, const fs::path& base) {
           "`device: cpu` none is asked for."),
       integer_setting("shards", resources.shards, 1, 1000,
                       "Tasks that share the items of `era5`, `himawari`, `observe` or `regrid`."),
+      integer_setting("warning_s", resources.warning_s, 0, 65535,
+                      "Seconds before the time limit at which training or a download stops and is queued "
+                      "again. 0 takes 120, or a quarter of a `time` under eight minutes."),
       integer_setting(
-          "warning_s", resources.warning_s, 1, 65535,
-          "Seconds before the time limit at which training saves a checkpoint and is queued again."),
+          "requeues", resources.requeues, 0, 100,
+          "How often a download is queued again, after an outage or near its time limit. A forecast or "
+          "hindcast takes at most 4, unless its own section says more."),
       lines_setting("options", resources.options,
                     "Further options of `sbatch`, like `--constraint=internet`."),
       lines_setting("setup", resources.setup, "Shell lines that run first, like `module load cuda`."),
@@ -65,7 +98,7 @@ Settings declare(Resources& resources, const fs::path& base) {
 
 std::map<std::string, Resources> load_site(const std::string& named) {
   const fs::path file = find_profile(named);
-  const Json tree = file.empty() ? Json::object() : read_yaml(file);
+  const Json tree = file.empty() ? Json::object() : read_yaml(file, true);
   try {
     return read_profile(tree, file.parent_path());
   } catch (const InputError& error) {

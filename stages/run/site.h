@@ -17,7 +17,8 @@ struct Resources {
   int cpus = 0;
   int gpus = 0;
   int shards = 4;
-  int warning_s = 120;
+  int warning_s = 0;
+  int requeues = 15;
   std::vector<std::string> options;
   std::vector<std::string> setup;
   fs::path bin;

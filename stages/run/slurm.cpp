@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <ranges>
 #include <set>
 
 #include "common/core/process.h"
@@ -10,13 +11,10 @@
 #include "common/dataset/forecast_run.h"
 #include "common/dataset/stored_model.h"
 #include "stages/run/sbatch_scripts.h"
+#include "stages/run/secrets.h"
 
 namespace dart {
 namespace {
-
-fs::path submission_folder(const Layout& layout, int number) {
-  return layout.root / "slurm" / fmt::format("{:03}", number);
-}
 
 std::vector<fs::path> submissions(const Layout& layout) {
   std::vector<fs::path> folders;
@@ -28,14 +26,29 @@ std::vector<fs::path> submissions(const Layout& layout) {
   return folders;
 }
 
+/// Making it claims its number, against a forecast that is submitted at the same moment.
+fs::path new_submission_folder(const Layout& layout) {
+  const std::vector<fs::path> before = submissions(layout);
+  fs::create_directories(layout.root / "slurm");
+  for (int64_t number = before.empty() ? 1 : std::stoll(before.back().filename()) + 1;; ++number) {
+    fs::path folder = layout.root / "slurm" / fmt::format("{:03}", number);
+    if (fs::create_directory(folder)) return folder;
+  }
+}
+
 /// Lines such as "123_4 dart-regrid". None on a machine without Slurm.
-std::set<std::string> queued_tasks() {
+std::set<std::string> queued_tasks(const std::string& cluster) {
+  // These variables would narrow the list, or turn it to another cluster.
+  std::vector<std::string> words{"env", "-u", "SLURM_CLUSTERS"};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string name(split(*entry, "=").front());
+    if (name.starts_with("SQUEUE_")) words.insert(words.end(), {"-u", name});
+  }
+  words.insert(words.end(), {"squeue", "--noheader", "--all", "--array", fmt::format("--user={}", ::getuid()),
+                             "--format=%i %j"});
+  if (!cluster.empty()) words.push_back("--clusters=" + cluster);
   const Mailbox answer;
-  const int status = Child({{"squeue", "--noheader", "--all", "--array", fmt::format("--user={}", ::getuid()),
-                             "--format=%i %j"},
-                            {},
-                            &answer})
-                         .wait();
+  const int status = Child({words, {}, &answer}).wait();
   const std::string text = answer.read();
   if (status != 0 && status != kCannotStart) throw TryLater("squeue failed: {}", excerpt(trim(text), 200));
   const auto lines = split(text, "\n");
@@ -44,18 +57,19 @@ std::set<std::string> queued_tasks() {
 
 /// What the user asked for. Asking the same again, while it is under way, is not new work.
 std::string request_of(Stage& stage, const Dag& dag) {
-  Json request = Json::array({frozen(stage.study())});
+  Json request = Json::array({part_settings(stage.study()).open});
   for (const MakeTarget& target : dag.targets()) request.push_back({target.name, dag.flags_of(target)});
   return sha256(json_text(request));
 }
 
 void write_submission(Stage& stage, const std::string& request, const std::vector<SlurmJob>& jobs,
-                      const std::vector<std::string>& earlier, const fs::path& folder) {
+                      const std::set<JobId>& earlier, const fs::path& folder) {
   Json description{{"request", request}, {"format_version", kFormatVersion}};
-  std::map<std::string, std::string> files{{"pipeline.yaml", json_text(frozen(stage.study()))},
+  const PartedSettings settings = part_settings(stage.study());
+  std::map<std::string, std::string> files{{"pipeline.yaml", json_text(settings.open)},
                                            {"submit.sh", submit_script(jobs, earlier)}};
   for (const SlurmJob& job : jobs) {
-    files[job.stage + ".sbatch"] = sbatch_script(job, folder);
+    files[job.stage + ".sbatch"] = sbatch_script(job, folder, settings.secrets);
     description["tasks"][job.stage] = job.tasks;
   }
   files["submission.json"] = json_text(description);
@@ -63,11 +77,8 @@ void write_submission(Stage& stage, const std::string& request, const std::vecto
 }
 
 void submit(Stage& stage, const std::string& request, const std::vector<SlurmJob>& jobs,
-            const std::vector<std::string>& under_way) {
-  const Layout layout = stage.layout();
-  const std::vector<fs::path> before = submissions(layout);
-  const fs::path folder =
-      submission_folder(layout, before.empty() ? 1 : std::stoi(before.back().filename()) + 1);
+            const std::set<JobId>& under_way) {
+  const fs::path folder = new_submission_folder(stage.layout());
   write_submission(stage, request, jobs, under_way, folder);
   size_t task_count = 0;
   for (const SlurmJob& job : jobs) task_count += job.tasks.size();
@@ -98,21 +109,22 @@ bool SlurmTask::failed() const {
 
 std::vector<SlurmTask> slurm_tasks(const Layout& layout) {
   std::vector<SlurmTask> tasks;
-  std::optional<std::set<std::string>> queue;
+  std::map<std::string, std::set<std::string>> queues;  // by cluster
   for (const fs::path& folder : submissions(layout)) {
     if (!fs::exists(folder / "jobs.txt")) continue;
-    if (!queue) queue = queued_tasks();
     const Json description = read_json(folder / "submission.json");
     const std::string jobs = read_file(folder / "jobs.txt");
-    const auto words = split(trim(jobs), " \n");
-    for (size_t word = 0; word + 1 < words.size(); word += 2) {
-      const std::string stage(words[word]);
+    for (const std::string_view line : split(jobs, "\n")) {
+      const auto words = split(trim(line), " ");
+      if (words.size() < 2 || !description.at("tasks").contains(words[0])) continue;
+      const std::string stage(words[0]);
+      const std::string cluster(words.size() > 2 ? words[2] : "");
+      if (!queues.contains(cluster)) queues[cluster] = queued_tasks(cluster);
       for (const auto& [index, target] :
            description.at("tasks").at(stage).get<std::map<int, std::string>>()) {
-        SlurmTask task{folder, target, std::string(words[word + 1]), folder / log_name(stage, index)};
-        task.in_queue = queue->contains(
+        SlurmTask task{folder, target, std::string(words[1]), cluster, folder / log_name(stage, index)};
+        task.in_queue = queues[cluster].contains(
             fmt::format("{}{} dart-{}", task.job, index < 0 ? "" : fmt::format("_{}", index), stage));
-
         tasks.push_back(std::move(task));
       }
     }
@@ -132,9 +144,9 @@ void submit_to_slurm(Stage& stage, const Dag& dag, const std::string& site_file)
   const auto site = load_site(site_file);
   const Layout layout = stage.layout();
   std::vector<SlurmTask> tasks = slurm_tasks(layout);
-  std::vector<std::string> under_way;
+  std::set<JobId> under_way;
   for (const SlurmTask& task : tasks) {
-    if (task.in_queue && std::ranges::count(under_way, task.job) == 0) under_way.push_back(task.job);
+    if (task.in_queue) under_way.insert({task.job, task.cluster});
   }
   // A forecast from cron is not the study's last submission.
   std::erase_if(tasks,
@@ -143,7 +155,8 @@ void submit_to_slurm(Stage& stage, const Dag& dag, const std::string& site_file)
   bool last_has_failed = false;
   for (const SlurmTask& task : tasks) {
     last_is_alive |= task.submission == tasks.back().submission && task.in_queue;
-    last_has_failed |= task.submission == tasks.back().submission && task.failed();
+    const bool cancelled = !task.in_queue && !fs::exists(task.log);
+    last_has_failed |= task.submission == tasks.back().submission && (cancelled || task.failed());
   }
   const std::set<std::string> queued = queued_targets(tasks);
   const std::vector<MakeTarget> plan = dag.plan(queued);
@@ -153,7 +166,8 @@ void submit_to_slurm(Stage& stage, const Dag& dag, const std::string& site_file)
                        });
   if (last_is_alive && !last_has_failed && covered &&
       read_json(tasks.back().submission / "submission.json").at("request") == request_of(stage, dag)) {
-    inform("this is already submitted, as jobs {}; see dart-run status", fmt::join(under_way, ", "));
+    inform("this is already submitted, as jobs {}; see dart-run status",
+           fmt::join(std::views::transform(under_way, &JobId::number), ", "));
     return;
   }
 
@@ -176,7 +190,7 @@ void submit_forecast(Stage& stage, const std::string& target, const std::string&
   if (stage.arguments().force) job.flags.emplace_back("--force");
   settle_device(job, stage.study());
   grids_for_forecast(stage, stage.models());
-  const std::string request = sha256(json_text({frozen(stage.study()), job.flags}));
+  const std::string request = sha256(json_text({part_settings(stage.study()).open, job.flags}));
   for (const SlurmTask& task : slurm_tasks(stage.layout())) {
     if (!task.in_queue || read_json(task.submission / "submission.json").at("request") != request) continue;
     inform("this is already submitted, as job {}", task.job);

@@ -11,7 +11,8 @@ namespace dart {
 struct SlurmTask {
   fs::path submission;  ///< its folder
   std::string target;
-  std::string job;  ///< Slurm's id
+  std::string job;      ///< Slurm's id
+  std::string cluster;  ///< empty for the local one
   fs::path log;
   bool in_queue = false;  ///< waiting or running
 

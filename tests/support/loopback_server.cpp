@@ -42,12 +42,19 @@ LoopbackServer::LoopbackServer(std::function<Response(const Request&)> answer)
                          {in.params.begin(), in.params.end()},
                          in.get_header_value("PRIVATE-TOKEN"),
                          in.get_header_value("Range"),
-                         in.body},
+                         in.body,
+                         in.get_header_value("Authorization")},
                         silent),
          out);
     if (silent) std::this_thread::sleep_for(std::chrono::milliseconds{2500});
   };
   engine_->server.Get(".*", handle).Post(".*", handle).set_tcp_nodelay(true).set_keep_alive_timeout(1);
+  // As a proxy, it is asked for a tunnel, which no route takes.
+  engine_->server.set_pre_routing_handler([handle](const httplib::Request& in, httplib::Response& out) {
+    if (in.method != "CONNECT") return httplib::Server::HandlerResponse::Unhandled;
+    handle(in, out);
+    return httplib::Server::HandlerResponse::Handled;
+  });
   url_ = "http://127.0.0.1:" + std::to_string(engine_->server.bind_to_any_port("127.0.0.1"));
   engine_->thread = std::thread([this] { engine_->server.listen_after_bind(); });
   engine_->server.wait_until_ready();

@@ -17,6 +17,7 @@ struct Request {
   std::string token;  ///< the PRIVATE-TOKEN header
   std::string range;
   std::string body;
+  std::string authorization = {};
 };
 
 struct Response {
