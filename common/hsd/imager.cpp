@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -12,6 +14,18 @@ namespace {
 
 constexpr double kRadians = std::numbers::pi / 180;
 constexpr double kFactorScale = 65536;  // a factor is pixels per degree of scan angle, times this
+
+struct Fault {
+  Time start;
+  Time end;
+};
+
+using namespace std::chrono_literals;
+using std::chrono::sys_days;
+
+/// Of Himawari-9's imager. Himawari-8 stood in during the second.
+constexpr std::array kFaults{Fault{sys_days{2024y / 11 / 10} + 19h, sys_days{2024y / 11 / 11} + 9h},
+                             Fault{sys_days{2025y / 10 / 11} + 15h + 30min, sys_days{2025y / 11 / 26} + 5h}};
 
 }  // namespace
 
@@ -63,7 +77,18 @@ double Calibration::kelvin(uint16_t count) const {
 
 int likely_satellite(Time time) {
   constexpr Time kHandover = std::chrono::sys_days{std::chrono::year{2022} / 12 / 13} + std::chrono::hours{5};
-  return time < kHandover ? 8 : 9;
+  // On the whole of a fault's first and last days, since its hours are not known exactly.
+  const auto day = [](Time within) { return std::chrono::floor<std::chrono::days>(within); };
+  const bool near_fault = std::ranges::any_of(kFaults, [&](const Fault& fault) {
+    return day(time) >= day(fault.start) && day(time) <= day(fault.end);
+  });
+  return time < kHandover || near_fault ? 8 : 9;
+}
+
+bool was_faulty(int satellite, Time time) {
+  return satellite == 9 && std::ranges::any_of(kFaults, [&](const Fault& fault) {
+           return time >= fault.start && time < fault.end;
+         });
 }
 
 int likely_segment_count(Time time) {

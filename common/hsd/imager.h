@@ -67,8 +67,11 @@ struct Calibration {
   [[nodiscard]] double kelvin(uint16_t count) const;
 };
 
-/// The satellite (8 or 9) in service at a time. Only a first guess: each has stood in for the other.
+/// The satellite (8 or 9) to prefer at a time. Only a first guess: each has stood in for the other.
 int likely_satellite(Time time);
+
+/// Whether the satellite's infrared images of this time are known to be wrong.
+bool was_faulty(int satellite, Time time);
 
 /// How many files a full disk of this time comes in. Also only a guess: a bucket may hold either layout.
 int likely_segment_count(Time time);

@@ -18,6 +18,7 @@ constexpr size_t kLargestDocument = 32'000'000;
 constexpr size_t kLargestDownload = 2'000'000'000;
 constexpr double kLongestBackoffS = 120;
 constexpr curl_off_t kLongestRetryAfterS = 900;
+constexpr int kTriesOfARefusal = 3;
 
 /// One try.
 struct Transfer {
@@ -99,6 +100,11 @@ Transfer try_once(const HttpRequest& request, const NetworkSettings& network, co
   curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &transfer.retry_after_s);
   transfer.reply.etag = reply_header(curl, "ETag");
   transfer.content_range = reply_header(curl, "Content-Range");
+
+  // To curl, a proxy that will not open a tunnel is a broken connection. Waiting would not mend it.
+  long tunnel = 0;
+  curl_easy_getinfo(curl, CURLINFO_HTTP_CONNECTCODE, &tunnel);
+  if (tunnel == 403 || tunnel == 407) return {.reply = {tunnel, "the proxy refused to connect", ""}};
   return transfer;
 }
 
@@ -152,10 +158,12 @@ HttpReply fetch(const HttpRequest& request, const NetworkSettings& network) {
   }
   HttpReply partial;
   size_t furthest = 0;
+  bool answered = false;
   for (int failures = 1;; ++failures) {
     Transfer transfer = try_once(request, network, partial);
     refuse_hopeless(transfer.code, request.url);
     const long status = transfer.reply.status;
+    answered |= status != 0;
     std::string problem = transfer.code != CURLE_OK ? curl_easy_strerror(transfer.code) : "";
 
     if (transfer.reply.ok() && request.offset) {
@@ -182,13 +190,18 @@ HttpReply fetch(const HttpRequest& request, const NetworkSettings& network) {
       }
     } else if (problem.empty()) {
       const bool bad_resume = status == 416 && !partial.body.empty();
-      if (!is_transient(status) && !bad_resume) return std::move(transfer.reply);
+      const bool may_pass = std::ranges::contains(request.passing, status) &&
+                            failures < std::min(kTriesOfARefusal, network.tries);
+      if (!is_transient(status) && !bad_resume && !may_pass) return std::move(transfer.reply);
       if (bad_resume) partial = {};
       problem = fmt::format("HTTP {}", status);
     }
 
     if (failures >= network.tries || transfer.retry_after_s > kLongestRetryAfterS) {
-      throw TryLater("{}: {}, after {} tries; run again later", public_url(request.url), problem, failures);
+      const std::string message =
+          fmt::format("{}: {}, after {} tries; run again later", public_url(request.url), problem, failures);
+      if (!answered) throw Unreachable("{}", message);
+      throw TryLater("{}", message);
     }
     const double wait_s = std::max(backoff_s(network, failures), static_cast<double>(transfer.retry_after_s));
     if (wait_s > 5)

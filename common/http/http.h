@@ -9,6 +9,12 @@
 
 namespace dart {
 
+/// No try of a request got any answer: the address is wrong, or this machine has no way to it.
+class Unreachable : public TryLater {
+ public:
+  using TryLater::TryLater;
+};
+
 struct HttpReply {
   long status = 0;
   std::string body;
@@ -29,6 +35,8 @@ struct HttpRequest {
   std::optional<size_t> offset = {};
   /// Whether the body of a successful reply is sound. If not, the request is tried again.
   std::function<bool(const std::string&)> is_sound = {};
+  /// Statuses that this service gives at random. They count as a refusal only after a few tries.
+  std::vector<long> passing = {};
 };
 
 /// Sends the request until the answer is one that waiting would not change, and returns it, a refusal too.

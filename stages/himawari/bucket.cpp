@@ -17,13 +17,14 @@ std::string error_code(const HttpReply& reply) {
 }
 
 [[noreturn]] void refuse(const std::string& url, const HttpReply& reply) {
-  throw AccessError("{} answered HTTP {} {}; check himawari.url and any proxy", public_url(url), reply.status,
-                    error_code(reply));
+  const std::string code = error_code(reply);
+  throw AccessError("{} answered HTTP {}{}; check himawari.url and any proxy", public_url(url), reply.status,
+                    code.empty() ? "" : " " + code);
 }
 
 }  // namespace
 
-std::optional<std::vector<BucketObject>> Bucket::list(const std::string& prefix) const {
+std::expected<std::vector<BucketObject>, NotListed> Bucket::list(const std::string& prefix) const {
   const std::string first_page = url + "/?list-type=2&prefix=" + percent_encoded(prefix);
   pugi::xml_document document;
   const auto is_listing = [&](const std::string& body) {
@@ -33,7 +34,10 @@ std::optional<std::vector<BucketObject>> Bucket::list(const std::string& prefix)
   std::string page = first_page;
   for (int count = 0; count < kMostPages; ++count) {
     const HttpReply reply = fetch({.url = page, .is_sound = is_listing}, network);
-    if (reply.status == 404 && count == 0) return std::nullopt;
+    if (reply.status == 404) {
+      const bool said = count == 0 && error_code(reply) == "NoSuchBucket";
+      return std::unexpected(said ? NotListed::kNoSuchBucket : NotListed::kUnexplained);
+    }
     if (!reply.ok()) refuse(page, reply);
     const pugi::xml_node result = document.child("ListBucketResult");
     for (const pugi::xml_node entry : result.children("Contents")) {

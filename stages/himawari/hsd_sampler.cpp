@@ -76,16 +76,25 @@ std::vector<Pixel> nearest_pixels(const std::vector<ImagePoint>& points, Segment
   return pixels;
 }
 
+/// Missing outside the range that gridded imagery must keep to.
+float valid_kelvin(const Calibration& calibration, uint16_t count) {
+  static const Target kValid;
+  const double kelvin = calibration.kelvin(count);
+  return kelvin >= kValid.least && kelvin <= kValid.most ? static_cast<float>(kelvin) : kMissing;
+}
+
 void fill_from(HsdFile& file, int first, int last, const std::vector<Pixel>& pixels, int threads,
                Array& kelvin) {
   const HsdHeader& header = file.header();
   const std::vector<uint16_t> counts = file.read_lines(first, last, threads);
+  // A count of 0 is the hot end of the scale, but whole lines of nothing else were never observed.
+  if (std::ranges::all_of(counts, [](uint16_t count) { return count == 0; })) return;
   std::vector<float> known(size_t{1} << 16U, 0);  // kelvin by count; 0 until first met
   for (size_t node = 0; node < pixels.size(); ++node) {
     const auto [column, line] = pixels[node];
     if (line < first || line > last) continue;
     const uint16_t count = counts[static_cast<size_t>(line - first) * header.columns + column - 1];
-    if (known[count] == 0) known[count] = static_cast<float>(header.calibration.kelvin(count));
+    if (known[count] == 0) known[count] = valid_kelvin(header.calibration, count);
     kelvin.values[node] = known[count];
   }
 }
@@ -153,6 +162,7 @@ std::optional<Scene> HsdSampler::sample(HsdName name, const OpenSegment& open, i
               layout.satellite,
               std::string(layout.centre == kSyntheticCentre ? kSyntheticNote : ""),
               Array(grid_.shape())};
+  scene.satellite_longitude = layout.projection.sub_longitude;
   for (int number = image.holding(first); number <= image.holding(last); ++number) {
     HsdFile& file = image.at(number);
     const int top = file.header().first_line;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/netcdf/netcdf_file.h"
+#include "common/stage/ownership.h"
 
 namespace dart {
 namespace {
@@ -57,11 +58,12 @@ std::optional<Scene> LocalImage::read(double max_missing, int threads) const {
   return best;
 }
 
-LocalImagery::LocalImagery(const HimawariSettings& settings, Grid grid, HsdSampler& sampler)
+LocalImagery::LocalImagery(const fs::path& workdir, const HimawariSettings& settings, Grid grid,
+                           HsdSampler& sampler)
     : band_(settings.band), grid_(std::move(grid)), sampler_(sampler) {
   if (!settings.uses("files")) return;
   std::string unused = "the folder is empty";
-  for (const fs::path& file : find_files(settings.path, "himawari.path")) {
+  for (const fs::path& file : find_sources(workdir, settings.path, "himawari.path")) {
     if (const auto name = identify_hsd(file)) {
       if (name->band == band_) add_hsd(*name, file);
       unused = fmt::format("{} holds band {}; set himawari.band, from 7 to 16, or give other files", file,
@@ -139,12 +141,15 @@ std::optional<LocalImage> LocalImagery::find(Time time) const {
   // A gridded file's time is that of its first line, which comes some minutes into the slot.
   const auto found = gridded_.lower_bound(time);
   if (found == gridded_.end() || found->first >= time + kScanLength) return std::nullopt;
-  LocalImage image{.choices = {{}}};
+  LocalImage image{.gridded = true, .choices = {{}}};
   for (const Field& field : found->second) {
     image.files.push_back(field.source->file);
     image.choices.back().emplace_back([this, &field, time](int /*threads*/) {
-      return Scene{
+      Scene scene{
           grid_, time, band_, "", remarks_on(*field.source, band_), sample_gridded_imagery(field, grid_)};
+      scene.satellite_longitude = field.source->satellite_longitude;
+      scene.producer = field.source->producer;
+      return scene;
     });
   }
   return image;

@@ -13,6 +13,7 @@ namespace dart {
 struct LocalImage {
   std::vector<fs::path> files;
   bool whole = true;  ///< false if a segment that the region needs is not among them
+  bool gridded = false;
 
   /// Gives nothing if the image does not reach the region.
   using Reader = std::function<std::optional<Scene>(int threads)>;
@@ -28,7 +29,7 @@ struct LocalImage {
 /// The imagery in himawari.path, by time.
 class LocalImagery {
  public:
-  LocalImagery(const HimawariSettings& settings, Grid grid, HsdSampler& sampler);
+  LocalImagery(const fs::path& workdir, const HimawariSettings& settings, Grid grid, HsdSampler& sampler);
 
   /// HSD comes before gridded files, and the full disk before the Japan and target areas.
   [[nodiscard]] std::optional<LocalImage> find(Time time) const;

@@ -8,6 +8,10 @@
 namespace dart {
 namespace {
 
+/// Like the stage's algorithm_version, for gridded files alone. Raising that would fetch every download
+/// again.
+constexpr int kGriddedVersion = 2;
+
 void write_scene(const fs::path& path, Time time, const SceneOrReason& result, Outputs& out) {
   if (const auto* scene = std::get_if<Scene>(&result)) {
     out.write(path, netcdf_bytes(*scene));
@@ -21,7 +25,16 @@ SceneOrReason read_local(const std::optional<LocalImage>& image, double max_miss
   std::optional<Scene> scene = image->read(max_missing, threads);
   if (!scene)
     return fmt::format("no image: the region is outside {}", image->files.front().filename().string());
+  if (scene->platform == "Himawari-9" && was_faulty(9, scene->time)) return std::string(kFaultyImager);
   return std::move(*scene);
+}
+
+/// Whether a download that gave no usable image asked at another address, or before the image could be there.
+bool asked_amiss(const Json& record, Time time, const Study& study) {
+  if (!record.contains("/notes/endpoint"_json_pointer)) return false;
+  const Time published = time + std::chrono::hours{1};
+  const Time asked = parse_time(record["run"]["finished"].get<std::string>());
+  return record["notes"]["endpoint"] != endpoint_of(study) || (asked < published && now() >= published);
 }
 
 void fetch_all(Stage& stage, std::vector<Job> jobs, HsdSampler& sampler) {
@@ -58,7 +71,7 @@ void make_scenes(Stage& stage, bool refresh) {
   stage.check_only(events);
   const RegionSettings region = read_region(stage);
   HsdSampler sampler(region.grid(), study.himawari.max_missing);
-  const LocalImagery local(study.himawari, region.grid(), sampler);
+  const LocalImagery local(study.workdir, study.himawari, region.grid(), sampler);
   const Json shape{{"region", region_json(region)}, {"band", study.himawari.band}};
 
   std::vector<Job> from_files;
@@ -67,20 +80,26 @@ void make_scenes(Stage& stage, bool refresh) {
     if (!stage.selects(time)) continue;
     const fs::path path = layout.himawari(time);
     Job job{.name = stamp(time), .time = time, .settings = shape};
+    if (was_faulty(9, time)) job.settings["faulty"] = "Himawari-9";
     const std::optional<LocalImage> image = local.find(time);
     const bool kept = stage.keeps_download(job.name, shape);
     if (study.himawari.uses("noaa") ? kept || !image || !image->whole : kept && !image) {
       job.settings["source"] = "noaa";
-      job.redo = refresh && !kept;
+      job.redo = !kept && (refresh || asked_amiss(stage.ledger().record(job.name), time, study));
       job.make = [&, time, path](Outputs& out) {
         const SceneOrReason result = fetch_scene(time, study, sampler, out);
-        if (is_usable(result, study.himawari)) out.protect();  // --refresh asks again for the others
+        if (is_usable(result, study.himawari)) {
+          out.protect();  // --refresh asks again for the others
+        } else {
+          out.note("endpoint", endpoint_of(study));
+        }
         write_scene(path, time, result, out);
       };
       downloads.push_back(std::move(job));
     } else {
       job.settings.update({{"source", "files"}, {"variable", study.himawari.variable}});
       if (image) job.inputs = image->files;
+      if (image && image->gridded) job.settings["gridded_version"] = kGriddedVersion;
       if (image && image->choices.size() > 1) job.settings["max_missing"] = study.himawari.max_missing;
       job.make = [&study, time, path, image](Outputs& out) {
         write_scene(path, time, read_local(image, study.himawari.max_missing, out.threads()), out);

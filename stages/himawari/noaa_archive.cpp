@@ -1,10 +1,13 @@
 #include "stages/himawari/noaa_archive.h"
 
 #include <map>
+#include <ranges>
 
+#include "common/core/log.h"
 #include "common/core/sha256.h"
 #include "common/core/text.h"
 #include "common/http/http.h"
+#include "common/stage/ownership.h"
 
 namespace dart {
 namespace {
@@ -45,6 +48,18 @@ fs::path cached_path(const fs::path& cache, const RemoteScan& scan, int number) 
   return cache / bucket_name(scan.name.satellite) / scan.segments.at(number).key;
 }
 
+/// The folder may be the user's own mirror, so a file that differs is set aside.
+void keep(const fs::path& cache, const RemoteScan& scan, int number, const std::string& body) {
+  const NamedLock held(cache / ".lock", scan.segments.at(number).key);
+  const fs::path path = cached_path(cache, scan, number);
+  if (is_present(path)) {
+    if (fs::is_regular_file(path) && read_file(path) == body) return;
+    warn("{} is not what the bucket holds; it is now {}", path,
+         move_to_free_name(path, cache / ".replaced" / path.filename()));
+  }
+  write_atomically(path, body);
+}
+
 using Bodies = std::map<int, std::string>;
 
 /// Adds the files that it reads to `bodies`, and the numbers of those that it downloads to `fresh`.
@@ -82,9 +97,7 @@ SceneOrReason fetch_scan(const RemoteScan& scan, const Study& study, HsdSampler&
       for (const auto& [number, body] : bodies) {
         const BucketObject& object = scan.segments.at(number);
         out.downloaded(public_url(scan.bucket.url_of(object)), object.etag, body.size());
-        if (cache.empty() || !usable || std::ranges::count(fresh, number) == 0) continue;
-        const NamedLock held(cache / ".lock", object.key);
-        write_atomically(cached_path(cache, scan, number), body);
+        if (!cache.empty() && usable && std::ranges::contains(fresh, number)) keep(cache, scan, number, body);
       }
       return std::move(*scene);
     } catch (const BadImage& error) {
@@ -99,19 +112,46 @@ SceneOrReason fetch_scan(const RemoteScan& scan, const Study& study, HsdSampler&
                  iso(scan.name.slot));
 }
 
+/// A time is excluded only on the word of the buckets themselves, and of the one that should hold it.
+void check_listings(const std::map<int, NotListed>& not_listed, Time time, const Study& study) {
+  const int likely = likely_satellite(time);
+  if (not_listed.size() == 2) {
+    throw AccessError("there is no bucket at {} (HTTP 404); check himawari.url and any proxy",
+                      public_url(bucket_of(likely, study).url));
+  }
+  for (const auto& [satellite, why] : not_listed) {
+    const std::string url = public_url(bucket_of(satellite, study).url);
+    if (why == NotListed::kUnexplained) {
+      throw TryLater(
+          "{} answered a listing with HTTP 404; run again later, or check himawari.url and any proxy", url);
+    }
+    if (satellite == likely)
+      throw InputError("there is no bucket at {} (HTTP 404), and the study needs it; check himawari.url",
+                       url);
+  }
+}
+
 }  // namespace
 
 SceneOrReason fetch_scene(Time time, const Study& study, HsdSampler& sampler, Outputs& out) {
   sampler.segments(kDiskSegments);  // refuses a region off the disk before any request
   const int likely = likely_satellite(time);
   std::optional<SceneOrReason> poor;
-  bool any_bucket = false;
+  std::map<int, NotListed> not_listed;
   for (const int satellite : {likely, likely == 8 ? 9 : 8}) {
     const Bucket bucket = bucket_of(satellite, study);
     const std::string prefix = full_disk_prefix(satellite, time, study.himawari.band);
     const auto objects = bucket.list(prefix);
-    if (!objects) continue;
-    any_bucket = true;
+    if (!objects) {
+      not_listed[satellite] = objects.error();
+      continue;
+    }
+    // Or a passing fault would decide which satellite the scene comes from.
+    if (std::ranges::contains(std::views::values(not_listed), NotListed::kUnexplained)) break;
+    if (was_faulty(satellite, time)) {
+      if (!poor) poor = std::string(kFaultyImager);
+      continue;
+    }
     for (const auto& [count, scan] : scans_among(*objects, bucket, prefix)) {
       SceneOrReason result = fetch_scan(scan, study, sampler, out);
       if (is_usable(result, study.himawari)) return result;
@@ -119,12 +159,13 @@ SceneOrReason fetch_scene(Time time, const Study& study, HsdSampler& sampler, Ou
         poor = std::move(result);
     }
   }
-  if (!any_bucket) {
-    throw AccessError("there is no bucket at {}; check himawari.url",
-                      public_url(bucket_of(likely, study).url));
-  }
-  return poor.value_or(fmt::format("no image: neither bucket has band {} in this slot", study.himawari.band));
+  check_listings(not_listed, time, study);
+  return poor.value_or(fmt::format("no image: {} band {} in this slot",
+                                   not_listed.empty() ? "neither bucket has" : bucket_name(likely) + " lacks",
+                                   study.himawari.band));
 }
+
+std::string endpoint_of(const Study& study) { return public_url(bucket_of(8, study).url); }
 
 std::string describe_fetch(const std::vector<Time>& times, HsdSampler& sampler) {
   constexpr double kPackedDiskBytes = 0.4 * 2 * kDiskPixels * kDiskPixels;  // bzip2 leaves about 40%

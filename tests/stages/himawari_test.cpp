@@ -1,5 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <cmath>
+#include <ranges>
 
 #include "common/core/sha256.h"
 #include "common/fields/gridded_artifacts.h"
@@ -99,6 +101,13 @@ TEST_CASE_METHOD(WithBuckets, "Studies share a cache of raw files") {
     must({"dart-run", "himawari", "--set", "himawari.cache=raw", "--set", folder});
   CHECK(s3.downloads() == 6);
   CHECK(artifacts("two") == artifacts("local"));
+
+  const fs::path edited = find_files({*this / "raw"}, "").front();
+  const std::string original = read_file(edited);
+  write(edited, "mine");
+  must({"dart-run", "himawari", "--set", "himawari.cache=raw", "--set", "workdir=three"});
+  CHECK(read_file(edited) == original);
+  CHECK(read("raw/.replaced" / edited.filename()) == "mine");
 }
 
 TEST_CASE_METHOD(WithBuckets,
@@ -110,11 +119,76 @@ TEST_CASE_METHOD(WithBuckets,
   CHECK_FALSE(has("work/himawari"));
 }
 
+TEST_CASE_METHOD(WithBuckets, "A listing that is refused excludes no time") {
+  const auto [refusing, refusal, status] = GENERATE(table<std::string, Response, int>({
+      {"himawari8", {404, "<html>blocked</html>"}, 75},
+      {"himawari9", {404, ""}, 75},
+      {"himawari8", {404, "<Error><Code>NoSuchBucket</Code></Error>"}, 2},
+      {"himawari8", {403, "<Error><Code>AccessDenied</Code></Error>"}, 2},
+      {"himawari9", {401, ""}, 2},
+      {"himawari", {404, "<html>not found</html>"}, 2},
+  }));
+  const LoopbackServer server([&](const Request& request) {
+    return request.path.contains(refusing) ? refusal : Response{200, "<ListBucketResult/>"};
+  });
+  CHECK(run({"dart-himawari", "--set", "himawari.url=" + server.url() + "/{bucket}"}) ==
+        Refusal{{fmt::format("HTTP {}", refusal.status), "himawari.url"}, status});
+  CHECK_FALSE(has("work/himawari"));
+}
+
+TEST_CASE_METHOD(WithBuckets, "What one endpoint lacks is asked of the next") {
+  const LoopbackServer empty([](const Request&) { return Response{200, "<ListBucketResult/>"}; });
+  must({"dart-himawari", "--set", "himawari.url=" + empty.url()});
+  CHECK(last_reason() == "no image: neither bucket has band 8 in this slot");
+  must({"dart-himawari"});
+  CHECK(artifacts() == artifacts("local"));
+}
+
+TEST_CASE_METHOD(Sandbox, "No image of Himawari-9's faulty hours is used, from a bucket or from files") {
+  const auto serve = [&](const char* time, int satellite) {
+    const DiskSegment segment{parse_time(time), satellite, 8, 3, 10};
+    write(fs::path("buckets") / bucket_name(satellite) / segment.key(),
+          disk_segment(segment, [](int, int) { return 1800; }));
+  };
+  const std::map<std::string, std::string> expected{{"2024-11-10T12:00", "Himawari-9"},
+                                                    {"2024-11-11T00:00", ""},
+                                                    {"2025-10-20T00:00", "Himawari-8"},
+                                                    {"2025-11-27T00:00", "Himawari-9"}};
+  for (const auto& [time, platform] : expected) {
+    serve(time.c_str(), 9);
+    if (time > "2025") serve(time.c_str(), 8);
+  }
+  const S3Server s3(*this / "buckets");
+  study(Words(std::from_range, std::views::keys(expected)),
+        fmt::format(
+            "region: {{north: 25, south: 24, west: 90, east: 91, step: 0.5}}\nhimawari: {{url: '{}', {}}}",
+            s3.url(), GENERATE("source: noaa", "path: buckets")));
+  must({"dart-himawari"});
+  for (const auto& [time, platform] : expected) {
+    const fs::path file = *this / fmt::format("work/himawari/{}.nc", stamp(parse_time(time)));
+    CHECK((fs::exists(file) ? read_scene(file).platform : "") == platform);
+  }
+  CHECK(read("work/himawari/20241111_0000.absent.csv").contains("faulty"));
+}
+
+TEST_CASE_METHOD(Sandbox, "A scene names the satellite's longitude as its header does") {
+  std::string image = small_hsd(parse_time("2020-01-01"), [](int, int) { return 1500; });
+  put<double>(image, 332 + 3, 140.75);
+  write("in/HS_H08_20200101_0000_B08_FLDK_R20_S0101.DAT", image);
+  study({"2020-01-01"}, "region: {north: 0.1, south: -0.1, west: 140.6, east: 140.8}\nhimawari: {path: in}");
+  must({"dart-himawari"});
+  CHECK(read_scene(*this / "work/himawari/20200101_0000.nc").satellite_longitude == 140.75);
+}
+
 TEST_CASE_METHOD(WithBuckets, "A proxy in the environment carries the requests") {
   const LoopbackServer proxy([](const Request&) { return Response{503, ""}; });
   variables["http_proxy"] = proxy.url();
   CHECK(run({"dart-himawari", "--set", "network.tries=1"}) == 75);
   CHECK(s3.http.requests().empty());
+  const LoopbackServer closed([](const Request&) { return Response{403, ""}; });
+  variables["https_proxy"] = closed.url();
+  CHECK(run({"dart-himawari", "--set", "himawari.url=https" + s3.url().substr(4)}) ==
+        Refusal{{"HTTP 403", "proxy"}});
   variables["no_proxy"] = "127.0.0.1";
   CHECK(run({"dart-himawari"}) == 0);
 }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "common/core/random.h"
+#include "common/fields/field.h"
 #include "stages/himawari/hsd_sampler.h"
 #include "tests/support/small_hsd.h"
 
@@ -48,6 +49,19 @@ TEST_CASE("Counts become the temperatures of satpy's own test") {
   CHECK_THAT(band13.kelvin(1000), WithinAbs(310.524688, 1e-5));
   CHECK_THAT(band13.kelvin(2000), WithinAbs(285.845017, 1e-5));
   for (const uint16_t count : {5000, 65534, 65535}) CHECK(std::isnan(band13.kelvin(count)));
+}
+
+TEST_CASE("Temperatures that no cloud or ground has are missing, and so is a blank image") {
+  const auto is_missing = [](const std::string& bytes) { return is_all_missing(sample(bytes)); };
+  CHECK_FALSE(is_missing(small_hsd(kSlot, ramp)));
+  CHECK(is_missing(small_hsd(kSlot, [](int, int) { return 0; })));
+  // By Planck's law at 6.2 micrometres, these radiances are about 90 K and 475 K.
+  for (const double radiance : {1e-7, 100.0}) {
+    std::string bytes = small_hsd(kSlot, ramp);
+    put<double>(bytes, 598 + 19, 0);
+    put<double>(bytes, 598 + 27, radiance);
+    CHECK(is_missing(bytes));
+  }
 }
 
 TEST_CASE("The projection gives known pixels, and its inverse undoes it") {
