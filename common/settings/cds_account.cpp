@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 
 #include "common/core/text.h"
 
@@ -26,7 +27,8 @@ void fill_from_client(CdsAccount& account, const std::string& prefix, const char
   if (file.empty()) file = fs::path(environment("HOME")) / file_name;
   if (!fs::is_regular_file(file)) return;
   const std::string text = read_typed_text(file, 100'000);
-  for (const std::string_view line : split(text, "\n")) {
+  // Of two lines with one name the last counts, as when a new key was added below an old one.
+  for (const std::string_view line : split(text, "\n") | std::views::reverse) {
     const size_t colon = line.find(':');
     if (colon == std::string_view::npos) continue;
     const std::string name = lower(trim(line.substr(0, colon)));

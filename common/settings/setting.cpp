@@ -38,6 +38,8 @@ std::string address_of(const Json& node) {
 fs::path resolved_path(const Json& node, const fs::path& base) {
   std::string text = scalar(node);
   if (text.empty()) throw InputError("the path is empty");
+  if (text.starts_with("http://") || text.starts_with("https://"))
+    throw InputError("takes a path on this machine, not an address");
   if (text == "~" || text.starts_with("~/")) text.replace(0, 1, environment("HOME"));
   return resolved(base / text);
 }
@@ -320,6 +322,8 @@ Json setting_values(const Settings& settings) {
 }
 
 Json& place_of(Json& tree, std::string_view key) {
+  constexpr int kMostDots = 16;
+  if (std::ranges::count(key, '.') > kMostDots) throw InputError("unknown setting '{}'", excerpt(key));
   Json* node = &tree;
   for (const std::string_view word : split(key, ".")) {
     if (!node->is_object()) *node = Json::object();

@@ -7,6 +7,10 @@
 namespace dart {
 namespace {
 
+// Each model is a copy of the entry.
+constexpr size_t kMostBytes = 4'000'000;
+constexpr size_t kMostAxes = 100;
+
 struct Axis {
   std::string key;  ///< dotted
   Json values;
@@ -47,6 +51,8 @@ std::vector<SweptModel> expand_sweep(const std::string& entry, const Json& setti
   models.front().settings.erase("sweep");
   std::vector<Axis> axes;
   if (!settings["sweep"].is_null()) collect_axes(settings["sweep"], "", axes);
+  if (axes.size() > kMostAxes)
+    throw InputError("models.{}.sweep: over the limit of {} keys", entry, kMostAxes);
   std::ranges::stable_partition(axes, [](const Axis& axis) { return axis.key != "seed"; });
 
   for (const auto& [key, values] : axes) {
@@ -57,6 +63,7 @@ std::vector<SweptModel> expand_sweep(const std::string& entry, const Json& setti
     if (models.size() * values.size() > kMostModels)
       throw InputError("models.{}.sweep: over the limit of {} models in a study", entry, kMostModels);
     std::vector<SweptModel> wider;
+    size_t bytes = 0;
     for (const SweptModel& model : models) {
       for (const Json& value : values) {
         wider.push_back({model.name + "-" + label_of(key, value), model.settings});
@@ -64,6 +71,11 @@ std::vector<SweptModel> expand_sweep(const std::string& entry, const Json& setti
         if (!place.is_null())
           throw InputError("models.{}: '{}' is both set and swept; keep one", entry, excerpt(key));
         place = value;
+        bytes += json_text(wider.back().settings).size();
+        if (bytes > kMostBytes) {
+          throw InputError("models.{}.sweep: its models' settings are over the limit of {}", entry,
+                           format_bytes(kMostBytes));
+        }
       }
     }
     models = std::move(wider);

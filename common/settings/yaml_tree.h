@@ -7,8 +7,9 @@
 // YAML as a JSON tree whose scalars stay text, so that each setting decides what its value means.
 namespace dart {
 
-/// A mapping, empty for an empty file.
-Json read_yaml(const fs::path& file);
+/// A mapping. A file that sets nothing is refused, unless `braces_suffice` and it is still a mapping, as `{}`
+/// is.
+Json read_yaml(const fs::path& file, bool braces_suffice = false);
 
 /// Applies key.path=value, whose value is YAML too.
 void apply_override(Json& tree, const std::string& assignment);

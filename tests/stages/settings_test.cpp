@@ -1,6 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
+#include "tests/support/loopback_server.h"
 #include "tests/support/sandbox.h"
 
 namespace dart::test {
@@ -27,9 +28,83 @@ TEST_CASE_METHOD(Sandbox, "A wrong setting is named, with its fix") {
       {"region: {north: 27\n", {"pipeline.yaml", "line"}},
       {"models:\n  m:\nepochs: 2", {"models.NAME.epochs"}},
       {"device: cpu\ndevice: cuda", {"device", "twice"}},
+      {"\n{device: cpu},", {"line 2", "stray ','"}},
+      {"himawari: {path: 'http://127.0.0.1:9/images'}", {"himawari.path", "not an address"}},
   }));
   write("pipeline.yaml", yaml);
   CHECK(run({"dart-catalog"}) == Refusal{words});
+}
+
+TEST_CASE_METHOD(Sandbox, "A file that sets nothing is refused, and is not the paper's study") {
+  for (const char* yaml :
+       {"", " \r\n", "# later\n", "---\n", "---\n...\n", "null", "~", "\xEF\xBB\xBF", "{}", "models:"}) {
+    write("pipeline.yaml", yaml);
+    CHECK(run({"dart-run", "models", "--set", "device=cpu"}) == Refusal{{"pipeline.yaml", "empty"}});
+  }
+}
+
+TEST_CASE_METHOD(Sandbox, "Aliases and sweeps cannot multiply a small file into all the memory") {
+  const auto listed = [](const std::string& item, size_t count) {
+    return fmt::format("[{}]", fmt::join(Words(count, item), ","));
+  };
+  const auto limited = [&](const Words& arguments) {
+    Words command{"sh", "-c", R"(ulimit -v 500000; exec dart-run models "$@")", "sh"};
+    command.append_range(arguments);
+    return run(command);
+  };
+  const std::string text(100'000, 'x');
+  for (const std::string& yaml : {
+           fmt::format("note: &a {}\nreport: {{cases: {}}}", text, listed("*a", 50'000)),
+           fmt::format("a: &a\n  ? {}\n  : 1\nb: {}", text, listed("*a", 40'000)),
+           fmt::format("a: &a {{k: {}}}\nb: {{<<: {}}}", text, listed("*a", 40'000)),
+           fmt::format("note: &a {}\nmodels: {{m: {{inputs: {}, sweep: {{seed: {}}}}}}}", text,
+                       listed("*a", 30), listed("1", 1000)),
+           std::string("a: &a [*a]"),
+       }) {
+    write("pipeline.yaml", yaml);
+    CHECK(limited({}) == Refusal{{"limit"}});
+  }
+  write("pipeline.yaml", "device: cpu");
+  CHECK(limited({"--set", fmt::format("report.cases=[&a {}, {}]", text, listed("*a", 9000))}) ==
+        Refusal{{"--set", "limit"}});
+  CHECK(limited({"--set", fmt::format("{}=1", fmt::join(Words(60'000, "a"), "."))}) ==
+        Refusal{{"unknown setting"}});
+}
+
+TEST_CASE_METHOD(Sandbox, "Of sections that are merged, a model's own keys win, and then the earlier") {
+  write("pipeline.yaml", R"(models:
+  a: &a {sweep: {seed: [1]}}
+  b: &b {sweep: {seed: [2]}}
+  c: {<<: [*b, *a]}
+  d: {<<: *a, sweep: {seed: [3]}}
+)");
+  CHECK(must({"dart-run", "models"}).log == "a-seed1\nb-seed2\nc-seed2\nd-seed3\n");
+}
+
+TEST_CASE_METHOD(Sandbox, "Of two keys in .cdsapirc the last counts, as it does for cdsapi") {
+  const LoopbackServer cds([](const Request&) { return Response{401, "{}"}; });
+  write(".cdsapirc", fmt::format("url: {0}/api/v2\nkey: 123:old\n\nurl: {0}/api\nkey: new\n", cds.url()));
+  study({"2020-01-01"}, "");
+  CHECK(run({"dart-era5"}) == 2);
+  CHECK(cds.requests().at(0).token == "new");
+}
+
+TEST_CASE_METHOD(Sandbox, "Make runs from a prefix, and on a study, in a folder of any name") {
+  const fs::path folder = *this / R"(a\b [1] 5% $x $(y) #z 'q' "r": *;)";
+  write(folder / "times.txt", "2020-01-01");
+  write(folder / "pipeline.yaml", "catalog: {times: times.txt}");
+  const fs::path makefile = folder / "share/dart/Makefile.pipeline";
+  write(makefile, read_file(DART_SOURCE_DIR "/Makefile.pipeline"));
+  fs::create_directory(folder / "bin");
+  for (const char* name : {"dart-run", "dart-catalog"})
+    fs::copy_file(fs::path(DART_BIN_DIR) / name, folder / "bin" / name);
+  const std::string config = folder / "pipeline.yaml";
+  for (const Words& command : {Words{folder / "bin/dart-run", "catalog", "--config", config},
+                               Words{"make", "-f", makefile, "catalog", "DART_CONFIG=" + config}}) {
+    must(command);
+    CHECK(read(folder / "work/events/events.txt").contains("2020-01-01"));
+    fs::remove_all(folder / "work");
+  }
 }
 
 TEST_CASE_METHOD(Sandbox, "Tiers may share a weight, and a loss is the same under its other name") {
@@ -76,7 +151,7 @@ TEST_CASE_METHOD(Sandbox, "A catalog in pieces, and a region from a vector file,
   write("area.geojson",
         R"({"type": "Polygon", "coordinates": [[[89, 21.5], [90.5, 22], [90, 23], [89, 21.5]]]})");
   write("pipeline.yaml",
-        "workdir: other\ncatalog: {path: served.nc}\nregion: {path: area.geojson, step: 0.05}");
+        "workdir: other\ncatalog: {path: served.nc}\nregion: {path: area.geojson, step: 0.05, margin: 0}");
   must({"dart-catalog"});
   CHECK(artifacts("other") == artifacts());
   fs::remove(*this / "served.nc.part5");
