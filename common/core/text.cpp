@@ -53,8 +53,7 @@ std::string without_passwords(std::string_view text) {
     // A password may hold an @ or a slash that nobody escaped.
     const std::string_view url = text.substr(0, std::min(text.find_first_of(" \t\r\n"), text.find("://")));
     const std::string_view host = url.substr(0, url.find('/'));
-    if (const size_t at = (host.contains('@') || !host.contains(':') ? host : url).rfind('@');
-        at != std::string_view::npos)
+    if (const size_t at = (host.contains(':') ? url : host).rfind('@'); at != std::string_view::npos)
       text.remove_prefix(at + 1);
   }
   return result += text;

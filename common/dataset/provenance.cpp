@@ -110,14 +110,16 @@ Json checked_origin(Stage& stage, const std::string& name) {
       check_calibration_files(stage, study, name, day.parent_path() / entry.path().filename());
   }
   if (!provenance.contains("origin")) return nullptr;
-  for (const fs::path& file : model_files(stage.study(), name)) {
-    if (lists_hash(provenance["origin"].at("files"), study.hash(stage.input(file)))) continue;
-    throw InputError(
-        "'{0}' has changed since it was calibrated, or {1} is damaged; run dart-run calibrate --model {0}, "
-        "or "
-        "copy the model and its calibration again",
-        name, file);
+  const Json& fitted_to = provenance["origin"].at("files");
+  const std::vector<fs::path> files = model_files(stage.study(), name);
+  const std::string remedy =
+      fmt::format("run dart-run calibrate --model {}, or copy the model and its calibration again", name);
+  for (const fs::path& file : files) {
+    if (!lists_hash(fitted_to, study.hash(stage.input(file))))
+      throw InputError("'{}' has changed since it was calibrated, or {} is damaged; {}", name, file, remedy);
   }
+  if (fitted_to.size() > files.size())
+    throw InputError("the calibration of '{}' was fitted to a model with other parts; {}", name, remedy);
   return provenance["origin"];
 }
 
@@ -160,6 +162,9 @@ void check_weights(Stage& stage, const std::string& name) {
     for (const fs::path& file : {layout.weights(source), layout.model(source)}) {
       if (!lists_hash(record["outputs"], study.hash(file))) refuse(file);
     }
+    // They are sound, and were kept so that they could be used, but a new run will replace them.
+    if (record.contains("failure"))
+      warn("the last training of '{}' did not finish ({})", source, record["failure"].get<std::string>());
   }
 }
 
@@ -167,12 +172,16 @@ void check_stored_model(Stage& stage, const std::string& name) { checked_origin(
 
 void check_forecast(Stage& stage, const std::string& name, const ForecastRun& run) {
   const Json origin = checked_origin(stage, name);
-  if (origin.is_null()) return;
   Workspace folder(run.folder);
   const Ledger predictions(folder, "predict", 0);
   for (const std::string& step : predictions.names(name)) {
     const Json record = predictions.record(step);
     if (record.is_null()) continue;
+    if (const std::string damaged = predictions.damaged_output(record); !damaged.empty()) {
+      throw MissingArtifact("{} is missing or damaged; run dart-predict --run first, or dart-run forecast",
+                            run.folder / damaged);
+    }
+    if (origin.is_null()) continue;
     for (const Json& file : origin.at("files")) {
       if (!lists_hash(record["inputs"], file.at("sha256")))
         throw MissingArtifact(

@@ -206,7 +206,6 @@ void Ledger::clear_way(const Job& job, const Outputs& outputs) const {
   const bool is_lost =
       is_unreadable || (recorded.is_null() && pending.is_null() && is_present(partial_path(file)));
   Replacement replacement(workspace_, job.inputs, recorded, pending, is_lost);
-  if (is_unreadable) replacement.admit_changed(file);
   for (const auto& [path, hash] : outputs.hashes_) replacement.admit(path, hash);
   for (const auto& [path, target] : outputs.links_) {
     if (lacks_link(path, target)) {
@@ -215,6 +214,8 @@ void Ledger::clear_way(const Job& job, const Outputs& outputs) const {
       replacement.keep(path);
     }
   }
+  // It goes last, since after a kill it is what shows that the job has run here.
+  if (is_unreadable) replacement.admit_changed(file);
   replacement.clear();
 }
 

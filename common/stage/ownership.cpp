@@ -28,13 +28,16 @@ void add_listed(const fs::path& root, const Json& record, std::set<fs::path>& pa
   }
 }
 
+/// Of the stages alone: what dart-synth and dart-import wrote are a study's sources.
 std::map<fs::path, std::string> recorded_hashes(const Layout& layout) {
   std::map<fs::path, std::string> hashes;
-  for (const fs::path& file : files_under(layout.records())) {
-    Json record = read_record(file);
-    for (const Json& output : record["outputs"])
-      hashes[layout.root / output["path"].get<std::string>()] = output["sha256"];
-    for (const Json& link : record["links"]) hashes[layout.root / link["path"].get<std::string>()] = "";
+  for (const StageFolder& stage : kStages) {
+    for (const fs::path& file : files_under(layout.records() / stage.stage)) {
+      Json record = read_record(file);
+      for (const Json& output : record["outputs"])
+        hashes[layout.root / output["path"].get<std::string>()] = output["sha256"];
+      for (const Json& link : record["links"]) hashes[layout.root / link["path"].get<std::string>()] = "";
+    }
   }
   return hashes;
 }

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <set>
 
@@ -320,6 +322,7 @@ int run_stage(const Program& program, int argc, const char* const* argv,
     } else {
       stage.work_model_by_model(work);
     }
+    if (std::fflush(stdout) != 0) throw Error("cannot write the standard output: {}", std::strerror(errno));
   } catch (const std::exception& error) {
     stage.fail(error);
   }

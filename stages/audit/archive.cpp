@@ -31,6 +31,29 @@ std::string read_record(const fs::path& file, const Schemas& schemas, Record& re
   return "";
 }
 
+/// Names each input outside the work folder by where the study has it now.
+void locate_sources(const Layout& layout, SourcePlaces& places, std::vector<Record>& records) {
+  std::set<fs::path> sources;
+  std::set<std::string> studies;
+  for (const Record& record : records) {
+    studies.insert(record.rest.value("study", ""));
+    for (const RecordedFile& input : record.inputs) {
+      if (input.label.starts_with('/')) sources.insert(input.label);
+    }
+  }
+  for (const std::string& hash : studies) {
+    if (fs::is_regular_file(layout.study(hash)))
+      places.follow_renamed_folders(Json::parse(read_file(layout.study(hash)), nullptr, false), sources);
+  }
+  std::map<std::string, std::string> located;
+  for (const fs::path& source : sources) located[source] = places.locate(source);
+  for (Record& record : records) {
+    for (RecordedFile& input : record.inputs) {
+      if (const auto found = located.find(input.label); found != located.end()) input.label = found->second;
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<StageFolder> stage_folders() {
@@ -59,14 +82,8 @@ Archive::Archive(const fs::path& root, int threads, SourcePlaces sources)
     if (!faults[index].empty()) damaged_[records_[index].label] = faults[index];
   }
   std::erase_if(records_, [&](const Record& record) { return damaged_.contains(record.label); });
-  std::map<std::string, std::string> located;
-  for (Record& record : records_) {
-    for (RecordedFile& input : record.inputs) {
-      if (!input.label.starts_with('/')) continue;
-      const auto [known, is_new] = located.try_emplace(input.label);
-      if (is_new) known->second = sources_.locate(input.label);
-      input.label = known->second;
-    }
+  locate_sources(layout_, sources_, records_);
+  for (const Record& record : records_) {
     for (const RecordedFile& output : record.outputs) makers_[output.label] = {&record, &output};
   }
 }

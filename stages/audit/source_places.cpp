@@ -1,6 +1,7 @@
 #include "stages/audit/source_places.h"
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 
 #include "common/stage/ownership.h"
@@ -19,6 +20,15 @@ fs::path without_pattern(const fs::path& path) {
   return plain;
 }
 
+std::map<std::string, fs::path> places_in(const Json& settings) {
+  std::map<std::string, fs::path> places;
+  const Json flat = settings.flatten();
+  for (const auto& [key, value] : flat.items()) {
+    if (is_path(value)) places[key] = without_pattern(value.get<std::string>());
+  }
+  return places;
+}
+
 fs::path joined(fs::path folder, std::span<const fs::path> parts) {
   for (const fs::path& part : parts) folder /= part;
   return folder;
@@ -32,11 +42,7 @@ bool is_companion(const fs::path& name, const fs::path& file) {
 }  // namespace
 
 SourcePlaces::SourcePlaces(const Study& study, const fs::path& config)
-    : base_(resolved(fs::absolute(config).parent_path())) {
-  for (const Json& value : frozen(study).flatten()) {
-    if (is_path(value)) places_.push_back(without_pattern(value.get<std::string>()));
-  }
-}
+    : base_(resolved(fs::absolute(config).parent_path())), places_(places_in(frozen(study))) {}
 
 SourcePlaces SourcePlaces::around(const fs::path& workdir) {
   for (fs::path folder = workdir; folder.has_relative_path(); folder = folder.parent_path()) {
@@ -60,15 +66,31 @@ SourcePlaces SourcePlaces::around(const fs::path& workdir) {
   return {};
 }
 
+void SourcePlaces::follow_renamed_folders(const Json& stored, const std::set<fs::path>& recorded) {
+  for (const auto& [key, former] : places_in(stored)) {
+    const auto present = places_.find(key);
+    if (present == places_.end() || present->second == former) continue;
+    const auto has_moved = [&](const fs::path& file) {
+      return is_within(file.parent_path(), former) &&
+             fs::is_regular_file(present->second / file.lexically_relative(former));
+    };
+    if (std::ranges::any_of(recorded, has_moved)) renamed_[former] = present->second;
+  }
+}
+
 fs::path SourcePlaces::locate(const fs::path& recorded) const {
-  if (std::ranges::any_of(places_, [&](const fs::path& place) { return is_within(recorded, place); }))
+  if (std::ranges::any_of(places_, [&](const auto& place) { return is_within(recorded, place.second); }))
     return recorded;
+  for (const auto& [former, present] : std::views::reverse(renamed_)) {  // the innermost first
+    if (recorded == former) return present;
+    if (is_within(recorded, former)) return present / recorded.lexically_relative(former);
+  }
   // A place that ends in the same names as some part of the recorded path stands for that part. One that has
   // the file wins, and then the one that shares the most names.
   const std::vector<fs::path> parts(recorded.begin(), recorded.end());
   fs::path best = recorded;
   std::pair<bool, size_t> best_rank{};
-  for (const fs::path& place : places_) {
+  for (const auto& [key, place] : places_) {
     const std::vector<fs::path> names(place.begin(), place.end());
     for (size_t end = parts.size(); end > 0; --end) {
       const bool is_beside = end == parts.size() && is_companion(parts.back(), place);

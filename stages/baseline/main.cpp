@@ -1,3 +1,4 @@
+#include "common/dataset/model_labels.h"
 #include "common/settings/prerequisites.h"
 #include "stages/baseline/methods.h"
 
@@ -36,7 +37,7 @@ void fit_baselines(Stage& stage) {
   for (const std::string& name : names) {
     Job job = fitting_job(stage, name, seen);
     job.make = [&](Outputs& out) { fit_model(stage, name, seen, out); };
-    stage.run(name, std::move(job));
+    run_fitting_job(stage, job);
   }
 }
 

@@ -12,6 +12,8 @@ void predict_held_out(Stage& stage) {
   times.insert(times.end(), split.test.begin(), split.test.end());
   stage.check_only(times);
   for (const std::string& name : stage.models()) {
+    // In a dry run they may be about to be repaired.
+    if (!stage.arguments().dry_run) check_weights(stage, name);
     Predictor predictor(stage, name, stage.layout().samples(), stage.layout().samples().grids());
     predictor.refuse_overlap(split);
     std::vector<Job> jobs;

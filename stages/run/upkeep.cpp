@@ -100,7 +100,7 @@ void prune_partial_files(const Layout& layout, Cleanup& cleanup) {
   for (const fs::path& file : files_under(layout.root)) {
     if (whole_path(file) == file || fs::is_symlink(file) || fs::last_write_time(file) >= long_ago) continue;
     // A killed job's hidden record is all that says which files are its own.
-    if (file.stem().stem().extension() != ".json" || read_record(file).is_null()) cleanup.add(file);
+    if (!std::ranges::contains(file.lexically_relative(layout.root), "records")) cleanup.add(file);
   }
 }
 
@@ -125,13 +125,15 @@ void rehash(Stage& stage) {
   Workspace& workspace = stage.workspace();
   workspace.forget_hashes();
   fs::remove(layout.root / "cache/current");
-  for (const fs::path& folder : {layout.records(), layout.checkpoints()}) {
-    for (const fs::path& file : files_under(folder)) {
-      if (own_hash_fault(layout, file).empty()) continue;
-      // An empty hidden record tells the job that it has run here, so that it may replace its outputs.
-      if (folder == layout.records() && file != layout.study(file.stem())) write_file(partial_path(file), {});
-      set_aside(workspace, file);
-    }
+  for (const fs::path& file : files_under(layout.records())) {
+    if (own_hash_fault(layout, file).empty()) continue;
+    // An empty hidden record tells the job that it has run here, so that it may replace its outputs.
+    if (file != layout.study(file.stem())) write_file(partial_path(file), {});
+    set_aside(workspace, file);
+  }
+  for (const auto& [name, model] : stage.study().models) {
+    if (!own_hash_fault(layout, layout.checkpoint(name)).empty())
+      set_aside(workspace, layout.checkpoint(name));
   }
 
   Cleanup cleanup(false);

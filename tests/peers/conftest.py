@@ -34,6 +34,28 @@ def finished(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def small_original(tmp_path_factory):
+    """A whole run and a forecast that take a few seconds. It reads local files only."""
+    study = Study(tmp_path_factory.mktemp("small"))
+    region = "region={north: 23, south: 22, west: 89, east: 90, step: 0.1}"
+    study.run("synth", "--out", ".", "--scenes", 24, "--set", region)
+    study.change(
+        split={"val": 0.2, "test": 0.2, "gap_hours": 0},
+        models={"mos": {"arch": "mos"}, "noisy": {"from": "mos", "ensemble": "noise", "members": 3}},
+        forecast={"path": "nwp", "gate": False, "hours": 6},
+    )
+    study.run("run")
+    study.run("run", "forecast")
+    return study
+
+
+@pytest.fixture
+def small(small_original, tmp_path):
+    """A copy of it, to change."""
+    return Study(shutil.copytree(small_original.folder, tmp_path / "study", symlinks=True))
+
+
+@pytest.fixture(scope="session")
 def ensembles(tmp_path_factory):
     """Every kind of ensemble, on a small region."""
     study = Study(tmp_path_factory.mktemp("ensembles"))
