@@ -35,8 +35,9 @@ constexpr std::string_view kHectopascals = "hpa mb mbar millibar millibars hecto
 constexpr std::string_view kLevelNames =
     "level levels lev plev pressure pres pressure_level isobaric isobaricinhpa isobaricinpa";
 constexpr std::string_view kMemberNames =
-    "number member members realization realizations realisation ens ensemble ensemble0 ens_member "
-    "ensemble_member ensemble_members ensemble_number member_id perturbationnumber";
+    "number member members realization realizations realisation ens ensemble ensemble0 ens_mem "
+    "ens_member ensemble_member ensemble_members ensemble_number ensemble_id member_id perturbation "
+    "perturbation_number perturbationnumber";
 
 bool is_geographic(const CfCandidate& one, const Direction& direction) {
   if (one.standard_name == direction.standard_name) return true;

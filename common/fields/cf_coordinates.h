@@ -24,6 +24,7 @@ struct Coordinates {
   const NetcdfVariable* time = nullptr;  ///< valid; without it, that is the run plus the lead
   const NetcdfVariable* run = nullptr;
   const NetcdfVariable* lead = nullptr;
+  bool is_at_start = false;  ///< it has a lead time, which is 0
 
   const NetcdfVariable* level = nullptr;        ///< of pressure
   const NetcdfVariable* other_level = nullptr;  ///< one height or layer

@@ -19,15 +19,16 @@ constexpr std::string_view kRunNames =
     "initialization_time initialisation_time run run_time base_time basetime issue_time issued analysis_time "
     "forecast_start forecast_start_time indexing_time cycle";
 constexpr std::string_view kLeadNames =
-    "step steps lead leads lead_time lead_times leadtime leadtime_hour lead_hour lead_hours "
-    "prediction_timedelta forecast_period forecast_step forecast_hour forecast_hours forecastmonth fhr fhour";
+    "step steps lead leads lead_time lead_times leadtime prediction_timedelta horizon forecast_horizon "
+    "forecast_period forecast_step forecast_time forecastmonth fhr fhour";
+constexpr std::string_view kInLeadNames = "lead_ leadtime_ _lead forecast_hour forecast_day fcst_hour";
 
 bool is_time(const CfCandidate& candidate) {
-  if (!candidate.variable->is_text()) return are_time_units(candidate.units);
-  return are_time_units(candidate.units) ||
-         (candidate.binding != Binding::kUnlisted &&
-          (candidate.name == "time" || is_among(candidate.name, kValidNames) ||
-           (candidate.name.contains("time") && is_among(candidate.name, kRunNames))));
+  if (are_time_units(candidate.units)) return true;
+  if (candidate.binding == Binding::kUnlisted) return false;
+  if (!candidate.variable->is_text()) return candidate.name == "valid_time";  // to be refused for its units
+  return candidate.name == "time" || is_among(candidate.name, kValidNames) ||
+         (candidate.name.contains("time") && is_among(candidate.name, kRunNames));
 }
 
 bool is_valid_time(const CfCandidate& candidate) {
@@ -52,10 +53,27 @@ bool is_lead(const CfCandidate& candidate) {
   if (is_time(candidate) || (candidate.shared_dimensions > 1 && !is_bound)) return false;
   if (candidate.standard_name == "forecast_period") return true;
   // Unlisted and without units, a `step` along time counts a model's iterations.
-  if (is_among(candidate.name, kLeadNames))
+  if (is_among(candidate.name, kLeadNames) || mentions(candidate.name, kInLeadNames))
     return is_duration || is_bound || candidate.shared_dimensions == 0;
   return is_duration && is_bound && (candidate.shared_dimensions <= 1 || has_lead_name(candidate)) &&
          !mentions(candidate.name, "accum period window duration interval length");
+}
+
+/// An axis that is not marked as the time may hold the starts of forecasts, if another coordinate is so
+/// marked.
+void refuse_rival_time(const Candidates& candidates, const CfCandidate& axis,
+                       const Candidates::Values& instants) {
+  const CfCandidate* rival = candidates.any([&](const CfCandidate& one) {
+    return one.binding == Binding::kListed && one.variable->dimensions == axis.variable->dimensions &&
+           is_time(one) && !is_valid_time(one) && !is_run(one) && !mentions(one.name, "start end local") &&
+           (one.standard_name == "time" || one.name == "datetime");
+  });
+  if (rival == nullptr || axis.standard_name == "time" ||
+      instants(*rival->variable) == instants(*axis.variable))
+    return;
+  throw InputError(
+      "{}: the times in '{}' and '{}' disagree; rename the one at which '{}' is valid valid_time",
+      candidates.file.origin(), axis.variable->name, rival->variable->name, candidates.data.name);
 }
 
 /// Neither of those by its name. Of several, the one that is marked as the time comes first.
@@ -65,7 +83,11 @@ const CfCandidate* find_plain_time(const Candidates& candidates, const Candidate
            (one.shared_dimensions <= 1 || one.binding != Binding::kUnlisted);
   };
   const CfCandidate* first = candidates.best(is_plain);
-  if (first == nullptr || first->binding == Binding::kDimension) return first;
+  if (first == nullptr) return first;
+  if (first->binding == Binding::kDimension) {
+    refuse_rival_time(candidates, *first, instants);
+    return first;
+  }
   const auto is_marked = [&](const CfCandidate& one) {
     return is_plain(one) && (one.name == "time" || one.standard_name == "time");
   };
@@ -133,9 +155,9 @@ void find_time_roles(const Candidates& candidates, Coordinates& found) {
       candidates.best([](const CfCandidate& one) { return is_lead(one) && has_lead_name(one); },
                       valid == nullptr ? Candidates::Values(durations) : Candidates::Values());
   if (lead == nullptr) lead = candidates.best(is_lead);
-  if (lead != nullptr &&
-      std::ranges::all_of(file.read_coordinate(*lead->variable), [](double value) { return value == 0; }))
-    lead = nullptr;
+  found.is_at_start = lead != nullptr && std::ranges::all_of(file.read_coordinate(*lead->variable),
+                                                             [](double value) { return value == 0; });
+  if (found.is_at_start) lead = nullptr;
   // A tool that adds a variable may not copy the `coordinates` attribute of the others.
   if (valid == nullptr && run == nullptr && plain == nullptr &&
       !candidates.data.attributes.texts.contains("coordinates"))

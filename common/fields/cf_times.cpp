@@ -88,8 +88,9 @@ std::vector<std::optional<Time>> read_cdo_times(const NetcdfFile& file, const Ne
 }
 
 double lead_unit_s(const NetcdfVariable& variable) {
-  const std::string units = units_of(variable);
-  return units.empty() && mentions(lower(variable.name), "hour fhr") ? 3600 : seconds_in(units);
+  if (const std::string units = units_of(variable); !units.empty()) return seconds_in(units);
+  const std::string name = lower(variable.name);
+  return mentions(name, "hour fhr") ? 3600 : seconds_in(std::string_view(name).substr(name.rfind('_') + 1));
 }
 
 }  // namespace
@@ -132,8 +133,9 @@ std::vector<std::optional<Time>> read_times(const NetcdfFile& file, const Netcdf
   const double unit_s = seconds_in(trim(std::string_view(units).substr(0, since)));
   // Before 1583 the standard calendar is the Julian one, days apart from ours.
   if (unit_s == 0 || !epoch || (civil(*epoch).year < 1583 && calendar != "proleptic_gregorian")) {
-    throw InputError("{}: cannot use the time units '{}'; save it with units like 'hours since 1900-01-01'",
-                     file.origin(), excerpt(units));
+    throw InputError(
+        "{}: cannot use the time units '{}' of '{}'; save it with units like 'hours since 1900-01-01'",
+        file.origin(), excerpt(units), variable.name);
   }
   std::vector<std::optional<Time>> times;
   for (const double value : file.read_coordinate(variable)) {

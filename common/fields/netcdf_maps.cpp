@@ -126,7 +126,7 @@ void MapLabels::refuse_unlabelled(size_t axis) const {
   }
   throw InputError(
       "{}: '{}' varies along '{}', which has no coordinate of time, lead time, pressure or member; select "
-      "one value of it or give it units",
+      "one value of it or give it units or a standard_name",
       file_.origin(), data_.name, dimension);
 }
 

@@ -149,6 +149,24 @@ void Packing::read_valid_range() {
   most_ = std::fmin(most_, range[1]);
 }
 
+/// A bad image holds only a few flags. Floats that vary and are all invalid were unpacked or converted after
+/// their range was set.
+template <class T>
+void Packing::refuse_stale_range(const std::vector<T>& values) const {
+  if (states_ != 0 || (std::isinf(least_) && std::isinf(most_)) ||
+      std::ranges::any_of(values, [&](T value) { return value >= least_ && value <= most_; }))
+    return;
+  constexpr size_t kMostFlags = 3;
+  std::set<T> seen;
+  for (const T value : values) {
+    if (!std::isfinite(value) || !seen.insert(value).second || seen.size() <= kMostFlags) continue;
+    throw InputError(
+        "{}: all values of a map of '{}', such as {:g}, lie outside its valid_range, valid_min or valid_max "
+        "({:g} to {:g}); correct or remove that attribute",
+        origin_, variable_.name, value, least_, most_);
+  }
+}
+
 // In passes, each of which vectorises.
 template <class T>
 void Packing::unpack(std::vector<T>& values) const {
@@ -162,6 +180,7 @@ void Packing::unpack(std::vector<T>& values) const {
   for (const double fill : fills_) {
     for (const auto stored = static_cast<T>(fill); T& value : values) value = value == stored ? kNone : value;
   }
+  refuse_stale_range(values);
   const auto least = static_cast<T>(std::clamp(least_, -kLargest, kLargest));
   const auto most = static_cast<T>(std::clamp(most_, -kLargest, kLargest));
   for (T& value : values) value = value >= least && value <= most ? value : kNone;

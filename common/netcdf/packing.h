@@ -27,6 +27,9 @@ class Packing {
   void read_valid_range();
   [[nodiscard]] bool is_physical(const std::string& name, std::span<const double> limits) const;
 
+  template <class T>
+  void refuse_stale_range(const std::vector<T>& values) const;
+
   const NetcdfVariable& variable_;
   const std::string& origin_;
   double scale_ = 1;

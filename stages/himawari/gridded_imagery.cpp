@@ -4,6 +4,7 @@
 #include <regex>
 
 #include "common/core/text.h"
+#include "common/fields/observed_fields.h"
 #include "common/fields/resampling.h"
 #include "common/fields/valid_values.h"
 
@@ -55,6 +56,7 @@ std::vector<Field> scan_gridded_imagery(const fs::path& file, const HimawariSett
   };
   std::vector<Field> fields =
       scan_netcdf(FieldFile::at(file), {box, is_image, [](const auto&, const auto&) { return true; }});
+  refuse_members_and_levels(fields);
   for (Field& field : fields) {
     if (is_no_single_image(field.key)) {
       throw InputError("{}: '{}' is {}, not an image of one time; give single images", file,

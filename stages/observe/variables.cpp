@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/core/text.h"
+#include "common/fields/observed_fields.h"
 #include "common/rasters/geotiff_fields.h"
 
 namespace dart {
@@ -60,6 +61,7 @@ FileMaps find_maps(const RasterReader& reader, const fs::path& file, const std::
                      file, excerpt(fmt::format("{}", fmt::join(names, ", ")), 300));
   }
   std::erase_if(maps.fields, [&](const Field& field) { return rank(*field.source) != best; });
+  refuse_members_and_levels(maps.fields);
   for (Field& field : maps.fields) {
     if (field.key.time) continue;
     const std::string& origin = field.source->origin;

@@ -80,6 +80,7 @@ ScoredFile::ScoredFile(const fs::path& path, Role role, const std::string& varia
   axes = {shape().size() - 2, shape().size() - 1};
   if (netcdf) {
     coordinates = find_coordinates(*netcdf, *data);
+    if (role == Role::kForecast) check_lead_is_known();
     choose_axes();
   }
   check_size();
@@ -89,6 +90,15 @@ ScoredFile::ScoredFile(const fs::path& path, Role role, const std::string& varia
 size_t ScoredFile::scene_count() const {
   if (netcdf) return scenes.size();
   return shape().size() > 2 ? shape()[0] : 1;
+}
+
+/// cfgrib marks the `time` of an analysis as the start of a run, so only a start of another name is a sign.
+void ScoredFile::check_lead_is_known() const {
+  const NetcdfVariable* run = coordinates.run;
+  if (run == nullptr || run != coordinates.time || coordinates.is_at_start || run->name == "time") return;
+  throw InputError(
+      "{}: '{}' is the start of a forecast, and '{}' has no lead time; add a lead_time or a valid_time", path,
+      run->name, data->name);
 }
 
 void ScoredFile::check_size() const {

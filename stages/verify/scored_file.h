@@ -40,6 +40,7 @@ struct ScoredFile {
   [[nodiscard]] SceneStack stack() &&;
 
  private:
+  void check_lead_is_known() const;
   void check_size() const;
   void choose_axes();
   void list_scenes();

@@ -224,9 +224,22 @@ def marked(field, name, **attributes):
         lambda f: f.assign_coords(init_time=TIMES[0] - DAY, step=("time", [4, 5, 6])),
         lambda f: f.assign_coords(datetime=f.time, time=f.time - TIMES[0] + DAY),
         lambda f: f.assign_coords(time=TIMES.astype(str)),
+        lambda f: f.assign_coords(time=f.time - DAY, lead_days=1),
+        lambda f: f.rename(time="init_time").assign_coords(step=0),
         lambda f: marked(f, "time", long_name="Valid time").assign_coords(lead_time=DAY),
     ],
-    ids=["hours by name", "valid_time", "iris", "one run", "steps counted", "GraphCast", "text", "long_name"],
+    ids=[
+        "hours by name",
+        "valid_time",
+        "iris",
+        "one run",
+        "steps counted",
+        "GraphCast",
+        "text",
+        "days by name",
+        "at the start",
+        "long_name",
+    ],
 )
 def test_a_perfect_forecast_is_scored_at_its_valid_time(study, layout):
     observed = plain([*TIMES - DAY, *TIMES])
@@ -242,6 +255,11 @@ def test_a_perfect_forecast_is_scored_at_its_valid_time(study, layout):
         ),
         (lambda f: f.assign_coords(ahead=DAY), "beside 'ahead'"),
         (lambda f: f.assign_coords(step=4), "'step'"),
+        (lambda f: f.assign_coords(horizon=24), "'horizon'"),
+        (lambda f: f.rename(time="init_time"), "has no lead time"),
+        (lambda f: f.assign_coords(datetime=f.time + DAY), "'time' and 'datetime' disagree"),
+        (lambda f: f.assign_coords(valid_time=("time", [1, 2, 3])), "units '' of 'valid_time'"),
+        (lambda f: f.assign_attrs(valid_range=np.float32([-90, 60])), "outside its valid_range"),
         (lambda f: f.expand_dims(lead_time=np.array([0, 6], "m8[h]")), "one value of 'lead_time'"),
         (lambda f: f.expand_dims(level=[500, 850]), "several levels"),
         (lambda f: f.expand_dims(quantile=[0.1, 0.9], axis=1), "'quantile'"),
@@ -397,6 +415,14 @@ def test_a_reference_pressure_is_no_level(study):
         study.folder / "in.nc"
     )
     np.testing.assert_array_equal(predictor(study), plain())
+
+
+@pytest.mark.parametrize(
+    ("stage", "axis", "words"), [("himawari", "ens", "members"), ("observe", "level", "pressure levels")]
+)
+def test_an_observation_has_one_member_and_one_level(study, stage, axis, words):
+    plain().expand_dims({axis: [500, 700]}).to_netcdf(study.folder / "in.nc")
+    assert f"has several {words}" in images(study, stage, status=2)
 
 
 @pytest.mark.parametrize("stage", ["himawari", "observe"])
