@@ -56,8 +56,16 @@ bool has_fit_statistic(const Wanted& wanted, const Term& term, const FieldSource
 }
 
 /// Of the fields of one run and member only the best are kept, and final ERA5 comes before preliminary.
-void keep_best(std::vector<Candidate>& copies) {
+void keep_best(const Wanted& wanted, std::vector<Candidate>& copies) {
   if (copies.size() == 1) return;
+  // The chosen member's file may hold the ensemble's mean too.
+  std::set<std::string> with_member;
+  for (const Candidate& copy : copies) {
+    if (wanted.member && copy.key.member) with_member.insert(copy.source->origin);
+  }
+  std::erase_if(copies, [&](const Candidate& copy) {
+    return !copy.key.member && with_member.contains(copy.source->origin);
+  });
   const auto group = [](const Candidate& copy) { return std::pair(copy.key.run, copy.key.member); };
   std::map<std::pair<std::optional<Time>, std::optional<int>>, decltype(Candidate::rank)> best;
   for (const Candidate& copy : copies) {
@@ -103,6 +111,11 @@ void refuse_disagreement(const Reading& first, const Reading& second, const Term
   if (difference == 0) return;
   if (one.member && other.member && one.member != other.member) {
     throw InputError("{} has several members at {}; choose one with era5.member", origin, iso(time));
+  }
+  if (one.member != other.member && origin == second.field->source->origin) {
+    throw InputError(
+        "{} has an ensemble's member at {} beside a field of no member, such as its mean; keep one of them",
+        origin, iso(time));
   }
   if (one.run && other.run && one.run != other.run) {
     throw InputError("{} has forecasts for {} from the runs of {} and {}; choose one with era5.run", origin,
@@ -159,7 +172,7 @@ FieldIndex::FieldIndex(const Wanted& wanted, const std::vector<fs::path>& files,
   for (const fs::path& file : files) add_file(wanted, file, times, pending);
   add_hourly_amounts(wanted, times, pending);
   for (auto& [time, terms] : fields_) {
-    for (auto& [term, copies] : terms) keep_best(copies);
+    for (auto& [term, copies] : terms) keep_best(wanted, copies);
   }
   refuse_long_means(wanted, pending);
 }

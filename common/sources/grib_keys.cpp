@@ -176,6 +176,7 @@ FieldKey key_of(const Grib& field, FieldSource& source) {
   if (source.level_type == "isobaricInhPa") key.level_hpa = field.number("level");
   if (source.level_type == "isobaricInPa") key.level_hpa = field.number("level") / 100;
   if (field.has("number")) key.member = static_cast<int>(field.integer("number"));
+  if (key.member == 0 && field.text("marsType") == "em") key.member.reset();  // the ensemble's mean
   // The accumulation of a rate is its integral over time.
   if (constexpr std::string_view kPerSecond = " s**-1";
       key.statistic == Statistic::kSum && source.units.ends_with(kPerSecond))

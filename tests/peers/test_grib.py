@@ -152,6 +152,23 @@ def test_a_reforecast_is_of_its_own_year_and_a_member_must_be_chosen(study, edit
     assert "era5.member" in month(study, content, valid, status=2)
 
 
+@pytest.mark.parametrize(
+    ("edition", "mean", "control"),
+    [
+        (1, {"type": "em"}, {"type": "cf"}),
+        (
+            2,
+            {"productDefinitionTemplateNumber": 2, "derivedForecast": 0},
+            {"productDefinitionTemplateNumber": 1},
+        ),
+    ],
+)
+def test_an_ensembles_mean_is_no_member(study, edition, mean, control):
+    content = message(270, edition, **T500, **mean) + message(WARM, edition, **T500, **control, number=0)
+    np.testing.assert_allclose(month(study, content, member=0).t500[0], WARM, atol=1e-3)
+    assert "such as its mean" in month(study, content, status=2)
+
+
 def test_a_spread_or_a_mean_beside_the_field_is_left_aside(study):
     spread = message(1, **T500, productDefinitionTemplateNumber=2, derivedForecast=4, step=6)
     content = spread + message(270, **T500, **over(5, 6, process=0)) + message(WARM, **T500, step=6)

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import xarray as xr
+import yaml
 from grib_files import LATITUDES, LONGITUDES, RUN, SHAPE, message, over, parameter
 from open_data import Mirror, field
 from product import Study, box, stamp
@@ -348,3 +349,30 @@ def test_a_refusal_is_not_taken_for_absence(study, trained):
             assert f"HTTP {answer}" in log and "not published" not in log
         mirror.fault = lambda number: 401 if number % 2 else None
         study.run(*arguments)
+
+
+def test_the_cds_s_hours_of_rain_stay_hours_even_if_they_only_grow(study, trained):
+    forecaster(study, trained, "rainy", source="era5", hours=18)
+    month = xr.load_dataset(trained.work / "era5/2023-08.nc").isel(time=slice(-6, None))
+    month["tp"] = month.tp.copy(data=np.cumsum(RAIN_MM[:6], 0) / 1000)
+    (study.work / "era5").mkdir()
+    month.to_netcdf(study.work / "era5/2023-08.nc")
+    with Mirror() as unused:
+        era5 = {"source": "cds", "url": unused.url, "variables": ["tp", "z500", "u100", "cape", "cin", "sst"]}
+        study.change(era5=era5).run("nwp", "--model", "rainy")
+    last = max(study.work.glob("forecasts/*/fields/*.nc"))
+    np.testing.assert_allclose(xr.load_dataset(last).tp[0], fallen(0, 4) / 1000, rtol=1e-6)
+
+
+def test_a_model_of_days_takes_the_latest_run_at_its_hour(study, trained):
+    for hour in (0, 12):
+        keys = {"paramId": 186, "dataTime": 100 * hour}
+        put(study, *(message(0.5, 1, **keys, step=step) for step in (0, 24)), name=f"in/{hour}.grib")
+    forecaster(study, trained, "cloudy", path="in", hours=24, every_hours=24)
+    assert "run of 2023-09-01T12" in study.run("nwp", "--model", "cloudy")
+    card = study.work / "models/cloudy/model.json"
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"last_train_time": "2023-08-28T00:00:00"}))
+    settings = yaml.safe_load((study.folder / "pipeline.yaml").read_text())
+    del settings["himawari"]
+    study.configure(**settings, observations={"path": "images.nc"}, period={"every_hours": 24})
+    assert "run of 2023-09-01T00" in study.run("nwp", "--model", "cloudy")
