@@ -165,6 +165,8 @@ void ScoredFile::list_scenes() {
       throw InputError("{} has several levels; select one value of '{}'", path, coordinates.level->name);
     if (!seen.emplace(place->second, key.member).second) {
       const std::string when = key.time ? iso(*key.time) : "a scene";
+      if (key.preliminary != scene.key.preliminary)
+        throw InputError("{} has {} for two values of 'expver'; merge them, or select one", path, when);
       if (key.run == scene.key.run) throw InputError("{} has {} twice; keep one", path, when);
       throw InputError("{} has forecasts for {} from several runs; select one {}", path, when,
                        coordinates.lead != nullptr ? fmt::format("value of '{}'", coordinates.lead->name)

@@ -262,6 +262,7 @@ def test_a_perfect_forecast_is_scored_at_its_valid_time(study, layout):
         (lambda f: f.assign_attrs(valid_range=np.float32([-90, 60])), "outside its valid_range"),
         (lambda f: f.expand_dims(lead_time=np.array([0, 6], "m8[h]")), "one value of 'lead_time'"),
         (lambda f: f.expand_dims(level=[500, 850]), "several levels"),
+        (lambda f: f.expand_dims(expver=[1, 5]), "'expver'"),
         (lambda f: f.expand_dims(quantile=[0.1, 0.9], axis=1), "'quantile'"),
         (
             lambda f: f.assign_coords(
