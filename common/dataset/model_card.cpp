@@ -6,7 +6,7 @@
 
 #include "common/arrays/npy.h"
 #include "common/core/sha256.h"
-#include "common/dataset/attribution.h"
+#include "common/dataset/model_labels.h"
 #include "common/dataset/thresholds.h"
 #include "common/settings/prerequisites.h"
 
@@ -235,15 +235,11 @@ void write_model(Stage& stage, const std::string& name, const Split& seen, Json 
   description.update({{"last_train_time", iso(seen.train.back())},
                       {"last_val_time", iso((seen.val.empty() ? seen.train : seen.val).back())},
                       {"settings", fitting_values(settled_settings(stage, name))}});
-  // So that forecasts stay labelled where the training data are not at hand.
-  if (fs::exists(stage.layout().notes())) description["notes"] = read_data_notes(stage);
-  description["on_events"] = stage.study().catalog.chooses_events();
+  description.update(model_labels(stage));
   const Json units = read_json(stage.input(stage.layout().samples().grids())).value("units", Json::object());
   for (const std::string input : Json(description.at("inputs"))) {
     if (units.contains(input)) description["input_units"][input] = units[input];
   }
-  description["attribution"] = study_attribution(stage);
-  description["attribution"]["on_rivers"] = stage.study().catalog.chooses_rivers();
   // The name may have been another kind of model's.
   for (const StageFolder& other : kStages) {
     const Ledger ledger(stage.workspace(), std::string(other.stage), 0);

@@ -24,6 +24,36 @@ bool has_pending_edits(const fs::path& path) {
   return fs::exists(write_ahead_log(path)) && !fs::is_empty(write_ahead_log(path));
 }
 
+/// For each of GeoJSON's `features`, its number of vertices, and 0 for each of TopoJSON's `geometries`.
+/// Nothing for JSON that is not strict.
+std::optional<std::vector<size_t>> listed_vertices(const std::string& text) {
+  using enum Json::parse_event_t;
+  std::vector<size_t> counts;
+  std::array<std::string, 4> keys;  // by depth
+  bool in_coordinates = false;
+  const auto tally = [&, last = key](int depth, Json::parse_event_t event, const Json& parsed) mutable {
+    if (event == key) {
+      if (depth < std::ssize(keys)) keys.at(depth) = parsed.get<std::string>();
+      in_coordinates = depth > 3 && keys[1] == "features" && keys[3] == "geometry" && parsed == "coordinates";
+    }
+    if ((event == object_start || event == value) &&
+        ((depth == 2 && keys[1] == "features") ||
+         (depth == 4 && keys[1] == "objects" && keys[3] == "geometries")))
+      counts.push_back(0);
+    if (in_coordinates && depth > 3 && !counts.empty() && event == array_end && last == value)
+      ++counts.back();
+    last = event;
+    return event == key || event == object_start || event == array_start;  // so that nothing is kept
+  };
+  return Json::parse(text, tally, false).is_discarded() ? std::nullopt : std::optional(counts);
+}
+
+struct VertexCounter : OGRDefaultConstGeometryVisitor {
+  using OGRDefaultConstGeometryVisitor::visit;
+  void visit(const OGRPoint* /*point*/) override { ++count; }
+  size_t count = 0;
+};
+
 /// A vector file as GDAL opens it, which leaves the user's folder as it is.
 class VectorFile {
  public:
@@ -55,18 +85,7 @@ class VectorFile {
       fs::copy_file(write_ahead_log(path_), write_ahead_log(name_));
     }
     std::vector<MapShape> shapes = features();
-    if (!format_.ends_with("JSON")) return shapes;
-    // GDAL passes over features that it does not recognise.
-    const std::string text = content();
-    std::optional<size_t> listed = count_listed(text);
-    if (format_ == "GeoJSON" && (!listed || listed > shapes.size())) {
-      listed = mend_types(text);
-      if (listed > shapes.size()) shapes = features();
-    }
-    if (listed > shapes.size()) {
-      throw InputError("{}: only {} of the {} features of {} can be read; mend or remove the others",
-                       setting_, shapes.size(), *listed, path_);
-    }
+    if (format_.ends_with("JSON")) complete(shapes);
     return shapes;
   }
 
@@ -85,6 +104,26 @@ class VectorFile {
     return file;
   }
 
+  /// GDAL passes over the features that it does not recognise, and the parts that it cannot parse.
+  void complete(std::vector<MapShape>& shapes) {
+    const std::string text = content();
+    auto listed = listed_vertices(text);
+    if (format_ == "GeoJSON" && (!listed || listed->size() > shapes.size())) {
+      const size_t count = mend_types(text);
+      if (count > shapes.size()) shapes = features();
+      if (!listed) listed.emplace(count);
+    }
+    if (!listed) return;
+    if (listed->size() > shapes.size()) {
+      throw InputError("{}: only {} of the {} features of {} can be read; mend or remove the others",
+                       setting_, shapes.size(), listed->size(), path_);
+    }
+    for (size_t index = 0; index < listed->size(); ++index) {
+      if (shapes[index].stored_vertices < (*listed)[index])
+        refuse(index + 1, "a part of its shape is broken");
+    }
+  }
+
   [[nodiscard]] std::string content() const {
     GByte* bytes = nullptr;
     vsi_l_offset size = 0;
@@ -93,22 +132,6 @@ class VectorFile {
     const std::unique_ptr<GByte, VSIFreeReleaser> owner(bytes);
     const std::string_view text(reinterpret_cast<const char*>(bytes), size);
     return std::string(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0));
-  }
-
-  /// The entries of GeoJSON's `features`, or of TopoJSON's `geometries`. Nothing for JSON that is not strict.
-  static std::optional<size_t> count_listed(const std::string& text) {
-    size_t count = 0;
-    std::array<std::string, 4> keys;
-    const auto tally = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-      using enum Json::parse_event_t;
-      if (event == key && depth < std::ssize(keys)) keys.at(depth) = parsed.get<std::string>();
-      const bool is_listed = (event == object_start || event == value) &&
-                             ((depth == 2 && keys[1] == "features") ||
-                              (depth == 4 && keys[1] == "objects" && keys[3] == "geometries"));
-      count += is_listed ? 1 : 0;
-      return !is_listed;
-    };
-    return Json::parse(text, tally, false).is_discarded() ? std::nullopt : std::optional(count);
   }
 
   /// Goes on with a copy in which every feature has its type. Returns how many there are.
@@ -170,6 +193,9 @@ class VectorFile {
     }
     MapShape shape{parts_in_degrees(*stored, to_degrees)};
     if (shape.parts.empty()) refuse(number, "its shape does not convert to degrees");
+    VertexCounter vertices;
+    stored->accept(&vertices);
+    shape.stored_vertices = vertices.count;
     for (int field = 0; field < feature.GetFieldCount(); ++field)
       shape.attributes[feature.GetFieldDefnRef(field)->GetNameRef()] = feature.GetFieldAsString(field);
     return shape;

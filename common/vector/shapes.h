@@ -13,6 +13,7 @@ struct MapShape {
   ShapeParts parts;
   std::map<std::string, std::string> attributes;
   std::string layer;
+  size_t stored_vertices = 0;
 };
 
 /// Every feature of every layer of a vector file. One that cannot be read is refused, never left out.

@@ -47,10 +47,10 @@ class StormStudy(Study):
         self.write_run()
         return self
 
-    def write_run(self, name="run.nc", storm=(0.5, 0.5), **attributes):
+    def write_run(self, name="run.nc", storm=(0.5, 0.5), peak=4, **attributes):
         """`storm` is in degrees east and north of the south-west corner; None for clear skies."""
         x, y = np.meshgrid(self.coarse["longitude"] - self.west, self.coarse["latitude"] - self.south)
-        values = np.where(np.hypot(x - storm[0], y - storm[1]) < 0.1, 4, -2.0) if storm else 0 * x - 2
+        values = np.where(np.hypot(x - storm[0], y - storm[1]) < 0.1, peak, -2.0) if storm else 0 * x - 2
         field = xr.DataArray(values[None], {"time": [START], **self.coarse})
         xr.Dataset({"w500": field}, attrs=attributes).to_netcdf(self.folder / name)
 

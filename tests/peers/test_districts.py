@@ -92,6 +92,12 @@ def test_no_feature_is_left_out(pacific):
     (pacific.folder / "d.json").write_text(json.dumps(collection | {"features": [features[0], None]}))
     assert "only 1 of the 2 features" in pacific.forecast("--set", "forecast.districts=d.json", status=2)
 
+    whole = shapely.geometry.mapping(ISLAND)["coordinates"]
+    broken = [[[None, 22.5], *whole[0]]]
+    features[1]["geometry"] = {"type": "MultiPolygon", "coordinates": [whole, broken]}
+    (pacific.folder / "d.json").write_text(json.dumps(collection | {"features": features[:2]}))
+    assert "feature 2 of" in pacific.forecast("--set", "forecast.districts=d.json", status=2)
+
     pacific.write_shapes("north.json", {"N1": ISLAND, "N2": ATOLL})
     pacific.write_shapes("south.json", {"S": ISLAND})
     convert(pacific, "north.json", "d.gpkg")

@@ -41,10 +41,8 @@ def test_without_a_satellite_or_rivers_warnings_lie_on_the_cold_pixels(colombia)
     assert "Contains" not in colombia.page()
 
 
-def test_the_position_comes_from_the_imagery_without_training_again(colombia, tmp_path):
-    weights = (colombia.work / "models/mos/weights.safetensors").stat().st_mtime_ns
+def test_the_position_comes_from_the_imagery_and_goes_with_the_model(colombia, tmp_path):
     colombia.train({"satellite_longitude": -137.2})
-    assert (colombia.work / "models/mos/weights.safetensors").stat().st_mtime_ns == weights
     bare = StormStudy(tmp_path / "bare", -75, 4)
     for folder in ("models", "calibration"):
         shutil.copytree(colombia.work / folder, bare.work / folder)
@@ -107,16 +105,16 @@ def test_a_threshold_beyond_the_calibration_is_not_assessed_under_a_storm(colomb
 
 
 def test_a_storm_of_one_pixel_is_never_lost_on_its_way_to_the_ground(colombia):
-    arguments = ["--set", "forecast.satellite_longitude=-139.5"]  # two columns fall on one
-    colombia.forecast(*arguments)
-    (prediction,) = colombia.run_folder.glob("predictions/mos/forecast/*.npy")
-    # One cold pixel in each of these columns, three rows from the last, so that none stands for another.
-    for columns in (range(8, 15), range(15, 21)):
-        cloud = np.full((21, 21), 290, np.float32)
-        cloud[range(1, 3 * len(columns), 3), columns] = 190
-        np.save(prediction, cloud.reshape(np.load(prediction).shape))
-        colombia.run("export", *arguments)
-        assert shapely.get_num_geometries(colombia.area("warning")) == len(columns)
+    colombia.write_run(peak=1.3)
+    colombia.forecast()
+    assert len(colombia.cold_places()[0]) == 1
+    columns = set()
+    # The view is stretched, so as the ground under it passes from one pixel to the next, neither is nearest.
+    for satellite in np.arange(-139.9, -139.73, 0.02):
+        colombia.run("export", "--set", f"forecast.satellite_longitude={satellite:.2f}")
+        assert colombia.area("warning").area == pytest.approx(0.05**2)
+        columns.add(round(colombia.area("warning").centroid.x, 2))
+    assert len(columns) == 2
 
 
 def test_every_shape_of_a_vector_region_is_assessed(tmp_path):
