@@ -1,5 +1,6 @@
 #include "common/core/seal.h"
 #include "common/core/sha256.h"
+#include "common/dataset/model_labels.h"
 #include "common/settings/prerequisites.h"
 #include "common/stage/ownership.h"
 #include "stages/train/borrow.h"
@@ -115,7 +116,7 @@ void train(Stage& stage, const std::string& probe_file) {
       with_memory_advice(fmt::format("lower models.{}.batch_size", name),
                          [&] { train_model(stage, plan, split, checkpoint_of(stage, job), out); });
     };
-    stage.run(name, job);
+    run_fitting_job(stage, job);
     if (stage.status() == kExitTryLater) return;
   }
 }
