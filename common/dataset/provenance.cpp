@@ -190,8 +190,9 @@ void check_forecast(Stage& stage, const std::string& name, const ForecastRun& ru
     }
     for (const auto& [key, fitted] : origin.at("settings").items()) {
       const Json used = record["settings"].value(key, Json());
-      // Each member of the weather model gets a forecast.
-      if (used == fitted || (key == "members" && used == run.members && used > fitted)) continue;
+      // Another seed draws from the same distribution, and each member of the weather model gets a forecast.
+      if (used == fitted || key == "seed" || (key == "members" && used == run.members && used > fitted))
+        continue;
       throw InputError(
           "'{0}' was calibrated with {1} {2}, and forecasts with {3}; restore the setting, or run dart-run "
           "calibrate --model {0}",

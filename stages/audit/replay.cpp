@@ -13,6 +13,7 @@ namespace dart {
 namespace {
 
 constexpr double kLossTolerance = 0.05;  // relative; training on other hardware parts ways step by step
+constexpr double kGpuFactor = 10;        // on a forecast's tolerance; tensor cores multiply with 11 bits
 
 using Records = std::vector<const Record*>;
 
@@ -143,7 +144,8 @@ Verdict judge(const Archive& archive, const Record& record, const RecordedFile& 
   if (stored_hash != output.sha256)
     return {"different", "it has changed since it was made: " + difference.text};
   if (record.stage == "predict" && difference.largest &&
-      *difference.largest <= forecast_tolerance(archive, stored))
+      *difference.largest <=
+          (device_of(record) == "cuda" ? kGpuFactor : 1) * forecast_tolerance(archive, stored))
     return {"within tolerance", difference.text};
   if (record.stage == "train") {
     const double before = read_json(archive.layout().model(record.job)).at("val_loss");

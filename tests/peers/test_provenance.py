@@ -52,7 +52,7 @@ def test_a_calibration_serves_only_the_model_that_it_was_fitted_to(forecaster):
     assert "has changed since it was calibrated" in forecaster.forecast(status=2)
 
 
-@pytest.mark.parametrize("setting", ["input_noise=1", "members=4", "seed=1"])
+@pytest.mark.parametrize("setting", ["input_noise=1", "members=4"])
 def test_a_calibration_serves_only_its_ensemble_settings(forecaster, setting):
     assert setting.split("=")[0] in forecaster.forecast("--set", f"models.noisy.{setting}", status=2)
     assert not list(forecaster.work.rglob("forecast.nc"))

@@ -1,4 +1,5 @@
 #include <catch2/catch_test_macros.hpp>
+#include <set>
 
 #include "tests/support/cds_server.h"
 #include "tests/support/s3_server.h"
@@ -20,13 +21,22 @@ TEST_CASE_METHOD(Sandbox,
       "network={{first_wait_s: 0.002, timeout_s: 1, tries: 12}}",
       cds.url(), s3.url());
   must({"dart-run", "--set", "workdir=served"});
-  CHECK(artifacts("served") == artifacts());
+  // But for the files that credit the services.
+  const auto data_in = [&](const char* folder) {
+    auto files = artifacts(folder);
+    std::erase_if(files, [](const auto& file) {
+      return std::set<fs::path>{"model.json", "span.json", "provenance.json", "index.html"}.contains(
+          fs::path(file.first).filename());
+    });
+    return files;
+  };
+  CHECK(data_in("served") == data_in("work"));
 
   cds.set({.most_fields = 150, .mishaps = true});
   for (LoopbackServer* server : {&cds.api, &cds.downloads, &s3.http}) server->fail_share(0.2);
   s3.damaged_downloads = 4;
   must({"dart-run", "--set", "workdir=shaky"});
-  CHECK(artifacts("shaky") == artifacts());
+  CHECK(artifacts("shaky") == artifacts("served"));
 }
 
 TEST_CASE_METHOD(Sandbox, "Threads, shards and plain make change no data artifact") {
