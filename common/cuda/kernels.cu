@@ -7,6 +7,7 @@ struct Pack {
   float at[8];
 };
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is declared
 #define EACH(lane) _Pragma("unroll") for (int lane = 0; lane < 8; ++lane)
 #define KERNEL extern "C" __global__ __launch_bounds__(256) void
 

@@ -23,7 +23,7 @@ struct Growth {
   size_t nodes = 0;
 
   /// Empty for a list or a mapping.
-  const std::string& counted(const std::string& text) {
+  std::string counted(std::string text) {
     bytes += text.size() + 1;
     if (bytes > most_bytes) {
       throw InputError("with its aliases spelt out it is over the limit of {}",
@@ -49,7 +49,7 @@ Json converted(const YAML::Node& node, int depth, Growth& growth) {
   if (++growth.nodes > kMostNodes || depth > kDeepest) {
     throw InputError("over the limit of {} values or {} levels", kMostNodes, kDeepest);
   }
-  const std::string& text = growth.counted(node.Scalar());
+  const std::string text = growth.counted(node.Scalar());
   if (node.IsScalar()) return text;
   if (node.IsSequence()) {
     Json list = Json::array();

@@ -25,21 +25,13 @@ std::set<Time> period_steps(const PeriodSettings& period) {
   return steps;
 }
 
-/// An earlier release did not pad, and its downloads and models should not be replaced unasked.
-void refuse_to_pad_trained_region(Stage& stage, const RegionSettings& padded) {
-  const Layout layout = stage.layout();
-  if (padded.margin || stage.arguments().force || !fs::exists(layout.region()) ||
-      !fs::exists(layout.manifest()) || fs::exists(layout.attribution()))
-    return;
-  RegionSettings tight = padded;
-  tight.box = on_steps(bounds_of_vector_file(padded.path), padded.step);
-  if (tight.grid() == padded.grid() ||
-      region_json(tight) != stage.ledger().record("events")["settings"]["region"])
-    return;
-  throw InputError(
-      "{} was made for the bare bounds of region.path, which are now padded so that all is assessed; use "
-      "another workdir, or set region.margin: 0 to keep its data and models",
-      layout.root);
+/// The region of a work folder from a release that did not pad, whose downloads and models stay in use.
+std::optional<RegionSettings> stored_bare_region(Stage& stage) {
+  RegionSettings bare = stage.study().region;
+  Json record = stage.ledger().record("events");
+  if (bare.margin || record.is_null() || record["settings"].contains("margin")) return std::nullopt;
+  bare.box = on_steps(bounds_of_vector_file(bare.path), bare.step);
+  return region_json(bare) == record["settings"]["region"] ? std::optional(bare) : std::nullopt;
 }
 
 void list_events(Stage& stage) {
@@ -48,14 +40,15 @@ void list_events(Stage& stage) {
   Job job{.name = "events"};
   if (!region.path.empty()) {
     job.inputs = files_of_shapes(region.path, "region.path");
-    region = padded_region(study);
-    refuse_to_pad_trained_region(stage, region);
+    const std::optional<RegionSettings> stored = stored_bare_region(stage);
+    if (!stored) job.settings["margin"] = region.margin ? Json(*region.margin) : Json();
+    region = stored ? *stored : padded_region(study);
   }
   const bool listed = !study.catalog.times.empty();
   const auto files =
       listed ? find_files({study.catalog.times}, "catalog.times") : find_catalog_files(study.catalog);
   job.inputs.insert(job.inputs.end(), files.begin(), files.end());
-  job.settings = {{"region", region_json(region)}, {"period", listed ? Json() : stage.settings("period")}};
+  job.settings.update({{"region", region_json(region)}, {"period", listed ? Json() : stage.settings("period")}});
 
   const std::vector<fs::path> wide = find_files(study.catalog.detect, "catalog.detect");
   job.inputs.insert(job.inputs.end(), wide.begin(), wide.end());

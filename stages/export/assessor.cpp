@@ -204,7 +204,7 @@ std::string Assessor::strange_inputs(Time time) const {
     const Array inputs = read_inputs(bulletin_.run.samples().coarse(time), grids.coarse_shape(),
                                      find_inputs(bulletin_.model, card.inputs, grids.channels));
     for (size_t input = 0; input < card.inputs.size(); ++input) {
-      const auto nodes = static_cast<double>(present_count(inputs.plane(input)));
+      const double nodes = present_count(inputs.plane(input));
       if (nodes == 0) continue;
       const auto far = std::ranges::count_if(inputs.plane(input), [&](float value) {
         return std::abs(value - card.mean[input]) > kFarDeviations * card.std[input];

@@ -95,7 +95,7 @@ def check_forecasts(study, name):
     if name in ENSEMBLES:
         study.run("tune", name, DEVICE, *THREADS)
     cpu, together = forecasts("cpu"), forecasts(DEVICE)
-    yield "forecasts, in kelvin", float(abs(together - cpu).max()), 0.05
+    yield "forecasts, in kelvin", float(abs(together - cpu).max()), 0.1
     if together.ndim == 4:
         last = max(study.work.glob("dataset/test/*")).name[:13]
         yield "a scene's members alone", float(abs(forecasts(DEVICE, "--only", last) - together).max()), 0

@@ -79,9 +79,11 @@ def test_its_region_is_not_padded_unasked(old):
     (old.folder / "area.geojson").write_text(shapely.to_geojson(area))
     before = (old.work / "events/region.json").read_bytes()
     old.change(region={"path": "area.geojson", "step": region["step"]})
-    assert "region.margin: 0" in old.run("catalog", status=2)
-    old.run("catalog", "--set", "region.margin=0")
-    assert (old.work / "events/region.json").read_bytes() == before
+    for _ in range(2):
+        old.run("catalog", "--force")
+        assert (old.work / "events/region.json").read_bytes() == before
+    old.run("catalog", "--set", "region.margin=0.5")
+    assert json.loads((old.work / "events/region.json").read_text())["north"] >= region["north"] + 0.5
 
 
 def test_its_models_keep_their_satellite_and_gate_in_a_folder_of_their_own(old, tmp_path):
