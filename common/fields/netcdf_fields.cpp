@@ -36,6 +36,29 @@ FieldSource source_of(const FieldFile& file, const NetcdfFile& netcdf, const Net
           .level_type = data.attributes.text("GRIB_typeOfLevel")};
 }
 
+/// The coordinate of an axis of heights or layers. cfgrib names it for the type of level, and CDO gives a
+/// standard name.
+const NetcdfVariable* other_levels_along(const NetcdfFile& netcdf, const NetcdfVariable& data, size_t axis) {
+  const NetcdfVariable* levels = netcdf.resolve(data.dimensions[axis], data);
+  if (levels == nullptr || levels->shape != Shape{data.shape[axis]}) return nullptr;
+  const bool is_height =
+      levels->attributes.text("standard_name") == "height" && levels->attributes.text("units") == "m";
+  return is_height || levels->name == data.attributes.text("GRIB_typeOfLevel") ? levels : nullptr;
+}
+
+/// A source for each level off the pressure levels, as GRIB has.
+std::vector<std::shared_ptr<const FieldSource>> at_each_level(FieldSource source, const NetcdfFile& netcdf,
+                                                              const NetcdfVariable* levels) {
+  if (levels == nullptr) return {std::make_shared<const FieldSource>(std::move(source))};
+  if (source.level_type.empty()) source.level_type = "heightAboveGround";
+  std::vector<std::shared_ptr<const FieldSource>> sources;
+  for (const double level : netcdf.read_coordinate(*levels)) {
+    source.level = level;
+    sources.push_back(std::make_shared<const FieldSource>(source));
+  }
+  return sources;
+}
+
 [[noreturn]] void refuse_grid(const FieldFile& file, const NetcdfVariable& data,
                               const Coordinates& coordinates, const FieldFilter& filter) {
   std::string found = fmt::format("its axes are {}", fmt::join(data.dimensions, ", "));
@@ -57,8 +80,8 @@ std::vector<Field> scan_netcdf(const FieldFile& file, const FieldFilter& filter)
   std::vector<Field> fields;
   for (const NetcdfVariable& data : netcdf->variables()) {
     if (data.shape.size() < 2 || is_auxiliary(*netcdf, data)) continue;
-    const auto source = std::make_shared<FieldSource>(source_of(file, *netcdf, data));
-    if (!filter.variable(*source)) continue;
+    FieldSource source = source_of(file, *netcdf, data);
+    if (!filter.variable(source)) continue;
     const Coordinates coordinates = find_coordinates(*netcdf, data);
     const bool is_projected = coordinates.is_projected() && filter.project;
     if (coordinates.latitude == nullptr && !is_projected) refuse_grid(file, data, coordinates, filter);
@@ -74,20 +97,24 @@ std::vector<Field> scan_netcdf(const FieldFile& file, const FieldFilter& filter)
     }
     const MapAxes axes = *MapAxes::of(data, coordinates);
     const MapLabels labels(*netcdf, data, coordinates, axes);
-    for (const size_t axis : labels.unlabelled_axes()) labels.refuse_unlabelled(axis);
-
-    source->cut = cut;
-    source->statistic_origin = labels.statistic_origin();
-    if (coordinates.other_level != nullptr) {
-      source->level = netcdf->read_coordinate(*coordinates.other_level).front();
-      if (source->level_type.empty()) source->level_type = "heightAboveGround";
+    const NetcdfVariable* other_levels = coordinates.other_level;
+    std::optional<size_t> level_axis;
+    for (const size_t axis : labels.unlabelled_axes()) {
+      other_levels = other_levels_along(*netcdf, data, axis);
+      if (other_levels == nullptr || level_axis) labels.refuse_unlabelled(axis);
+      level_axis = axis;
     }
-    source->satellite_longitude = satellite_longitude_of(*netcdf, data, coordinates, file.file.filename());
-    source->producer = producer_of(*netcdf, data);
+
+    source.cut = cut;
+    source.statistic_origin = labels.statistic_origin();
+    source.satellite_longitude = satellite_longitude_of(*netcdf, data, coordinates, file.file.filename());
+    source.producer = producer_of(*netcdf, data);
+    const auto sources = at_each_level(std::move(source), *netcdf, other_levels);
     const auto reader = std::make_shared<const MapReader>(file, data.path(), axes, cut);
     labels.each([&](const FieldKey& key, const Shape& start) {
-      if (filter.map(*source, key))
-        fields.push_back({source, key, [reader, start] { return reader->read(start); }});
+      const auto& own = sources[level_axis ? start[*level_axis] : 0];
+      if (filter.map(*own, key))
+        fields.push_back({own, key, [reader, start] { return reader->read(start); }});
     });
   }
   return fields;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/core/error.h"
+#include "common/fields/cf_candidates.h"
 #include "common/fields/cf_times.h"
 
 namespace dart {
@@ -43,6 +44,35 @@ bool come_monthly(const std::vector<std::optional<Time>>& times) {
   return times.size() > 1 && std::ranges::adjacent_find(times, is_no_month) == times.end();
 }
 
+/// CDO bounds a statistic of maps without bounds by their first and last times, so that a day of hours ends
+/// at 23:00. Adds the step that is lacking.
+void complete_cdo_periods(std::vector<std::optional<std::pair<Time, Time>>>& periods) {
+  if (periods.empty() || !periods[0]) return;
+  const auto [start, end] = *periods[0];
+  const Time next_day = start + std::chrono::days{1};
+  for (const Time next : {periods.size() > 1 && periods[1] ? periods[1]->first : next_day, next_day}) {
+    const Duration step = next - end;
+    if (step <= Duration{} || end - start < 2 * step || (end - start) % step != Duration{}) continue;
+    for (auto& period : periods) {
+      if (period) period->second += step;
+    }
+    return;
+  }
+}
+
+/// Some of CDO's operators write bounds and no cell_methods, and are named only in the history.
+bool is_cdo_mean(const NetcdfFile& file, const NetcdfVariable& data) {
+  return !data.attributes.texts.contains("cell_methods") &&
+         mentions(file.attributes().text("history"), "timselmean, timselavg, runmean, runavg,");
+}
+
+/// MET gives the time of a map as an attribute, and the start of 1970 if it has none.
+std::optional<Time> time_in_attribute(const NetcdfVariable& data) {
+  if (data.shape.size() != 2) return std::nullopt;
+  const auto stated = time_in_name(data.attributes.text("valid_time"));
+  return stated && stated->has_clock && stated->time != Time{} ? std::optional(stated->time) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<MapAxes> MapAxes::of(const NetcdfVariable& data, const Coordinates& coordinates) {
@@ -67,9 +97,16 @@ MapLabels::MapLabels(const NetcdfFile& file, const NetcdfVariable& data, const C
   }
   if (const NetcdfVariable* time = coordinates.time) {
     std::vector<std::optional<Time>> times = read_times(file, *time);
+    auto periods = read_ends(file, *time, read_times);
+    if (!periods.empty() && file.attributes().texts.contains("CDO")) {
+      complete_cdo_periods(periods);
+      if (is_cdo_mean(file, data)) statistic_ = {Statistic::kMean, "by CDO, as its history says"};
+    }
     are_monthly_means_ = statistic_.statistic == Statistic::kMean && come_monthly(times);
     times_ = {*time, data, std::move(times)};
-    time_bounds_ = {*time, data, read_ends(file, *time, read_times)};
+    time_bounds_ = {*time, data, std::move(periods)};
+  } else if (const auto stated = coordinates.has_times() ? std::nullopt : time_in_attribute(data)) {
+    times_ = {NetcdfVariable{}, data, {stated}};
   }
   if (const NetcdfVariable* run = coordinates.run) runs_ = {*run, data, read_times(file, *run)};
   if (const NetcdfVariable* lead = coordinates.lead) {

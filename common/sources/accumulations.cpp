@@ -83,6 +83,59 @@ Trend trend_of(const Term& term, const std::vector<Series>& all) {
   return trend;
 }
 
+/// Whether it grows over more steps than rain that sets in would explain.
+bool keeps_growing(const Term& term, const std::vector<Series>& all) {
+  const Trend trend = trend_of(term, all);
+  return trend.only_grows() && trend.rising_steps >= std::max(3, trend.steps / 2);
+}
+
+/// The parts that lie within one period of the clock each. A total at midnight ends its day.
+std::vector<Series> split_every(std::chrono::hours period, const std::vector<Series>& all) {
+  const auto number_of = [&](const Candidate* total) {
+    return std::ceil(hours_in(total->key.time->time_since_epoch()) / hours_in(period));
+  };
+  const auto are_together = [&](const Candidate* one, const Candidate* next) {
+    return number_of(one) == number_of(next);
+  };
+  std::vector<Series> parts;
+  for (const Series& series : all) {
+    for (const auto part : std::views::chunk_by(series, are_together)) {
+      if (part.size() > 1) parts.emplace_back(std::from_range, part);
+    }
+  }
+  return parts;
+}
+
+/// NCEP's rain fills buckets of several hours. CDO spells the name out.
+bool is_from_ncep(const FieldSource& source) {
+  return source.producer.contains("NCEP") || source.producer.contains("Environmental Prediction") ||
+         source.variable == "apcp" || source.variable == "acpcp";
+}
+
+/// Why totals with neither bounds nor a run cannot be hours, as ERA5's are. Empty if they can.
+std::string doubt_of_hours(const Term& term, const std::vector<Series>& all) {
+  if (keeps_growing(term, all))
+    return "only ever grows, so it is an accumulation with no start; add time bounds, or the run's time";
+  if (all.empty() || !is_total(term)) return "";
+  // ERA5-Land's totals count from midnight.
+  const std::chrono::hours period = is_from_ncep(*all.front().front()->source) ? 6h : 24h;
+  if (keeps_growing(term, split_every(period, all))) {
+    return fmt::format(
+        "grows and starts again every {} h, so it is no hour's rain; give the GRIB file, or add time bounds",
+        period.count());
+  }
+  const auto is_unknown = [](const Series& series) {
+    const auto are_hours = [](const Candidate* one, const Candidate* next) {
+      return *next->key.time - *one->key.time == 1h;
+    };
+    return !series.front()->key.run && is_from_ncep(*series.front()->source) &&
+           std::ranges::adjacent_find(series, are_hours) == series.end();
+  };
+  return std::ranges::any_of(all, is_unknown)
+             ? "is an accumulation over an unknown time; give the GRIB file, or add time bounds"
+             : "";
+}
+
 enum class Span : char { kHour, kSinceStart, kUnknown };
 
 /// cfgrib and GRIB 1 drop the periods of totals, so the values and the steps must tell.
@@ -94,7 +147,7 @@ Span span_of_forecasts(const Term& term, const std::vector<Series>& all) {
     for (const Candidate* total : series) leads.insert(*total->key.time - *total->key.run);
   }
   const auto last = *leads.rbegin();
-  const bool has_buckets = all.front().front()->source->producer.contains("NCEP");
+  const bool has_buckets = is_from_ncep(*all.front().front()->source);
   // ERA5's come from runs at 06 and 18 UTC, of 18 hours at most.
   const bool is_like_era5 =
       !has_buckets && *leads.begin() > 0h && last <= 18h &&
@@ -125,11 +178,9 @@ void settle_periods(const Term& term, const std::vector<Series>& all) {
            "is an accumulation with no time bounds, and its values do not show what it covers; give the GRIB "
            "file, or add the bounds");
   }
-  const Trend trend = trend_of(term, analyses);
-  if (!trend.only_grows() || trend.rising_steps < std::max(3, trend.steps / 2)) return;
-  for (Candidate* total : std::views::join(analyses))
-    refuse(*total,
-           "only ever grows, so it is an accumulation with no start; add time bounds, or the run's time");
+  const std::string doubt = doubt_of_hours(term, analyses);
+  if (doubt.empty()) return;
+  for (Candidate* total : std::views::join(analyses)) refuse(*total, doubt);
 }
 
 bool is_empty_start(const Candidate& total, const Series& series) {

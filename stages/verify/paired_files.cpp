@@ -129,7 +129,7 @@ PairedFiles pair_files(const fs::path& forecast_path, const fs::path& observed_p
   const bool are_labelled = forecast.netcdf && observed.netcdf;
   if (are_labelled) check_same_kind(forecast, observed);
   std::vector<Time> times;
-  if (forecast.coordinates.has_times() && observed.coordinates.has_times()) {
+  if (are_labelled && forecast.scenes.front().key.time && observed.scenes.front().key.time) {
     times = keep_common_times(forecast, observed);
   } else if (forecast.scene_count() != observed.scene_count()) {
     throw InputError("{} has the shape {} and {} has {}; they must match", forecast_path, forecast.shape(),

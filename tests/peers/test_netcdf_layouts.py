@@ -496,3 +496,27 @@ def test_a_write_that_fails_names_the_file_and_the_cause(tmp_path):
     assert synth("roomy", 10**9).returncode == 0
     failed = synth("tight", 4096)
     assert failed.returncode == 1 and "new.nc: File too large" in failed.stderr
+
+
+def test_mets_valid_time_attribute_dates_its_map(study):
+    field = plain()
+    met = field[1].drop_vars("time").assign_attrs(init_time="20210330_180000", valid_time="20210331_000000")
+    met.to_netcdf(study.folder / "in.nc")
+    np.testing.assert_allclose(images(study, "observe", TIMES[1:2]).tbb[0], met)
+    assert verify(study, met, field)["rmse"] == 0
+    assert "no time in common" in verify(study, met, met.assign_attrs(valid_time="20210331_060000"), status=2)
+
+
+def test_an_observation_at_several_heights_is_refused(study):
+    field = plain().expand_dims(height=[2, 10], axis=1)
+    field.height.attrs = {"standard_name": "height", "units": "m"}
+    field.to_netcdf(study.folder / "in.nc")
+    assert "several heights" in images(study, "observe", status=2)
+
+
+@pytest.mark.parametrize("days", [1, 2])
+def test_cdos_daily_sum_of_hours_covers_a_whole_day(study, days):
+    hours = MONTHS[0] + np.arange(24 * days) * np.timedelta64(1, "h")
+    (plain(hours, "rain") / 300).assign_attrs(units="mm").to_netcdf(study.folder / "hours.nc")
+    subprocess.run(["cdo", "-s", "daysum", "hours.nc", "in.nc"], cwd=study.folder, check=True)
+    assert images(study, "observe", hours[::24]).period_minutes == 1440

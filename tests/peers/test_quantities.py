@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import subprocess
 
+import cfgrib
 import numpy as np
 import pytest
 import xarray as xr
@@ -159,6 +161,56 @@ def test_totals_without_bounds_are_told_by_their_values_or_refused(study):
     np.testing.assert_allclose(predictors(study, ["tp"], [9]).tp[0], RAIN_MM[2] / 1000, atol=1e-8)
     steps_file(study, [fallen(last - 3, last) for last in (3, 6, 9, 12)], (3, 6, 9, 12))
     assert "an accumulation with no time bounds" in predictors(study, ["tp"], [9], status=2)
+
+
+def rain_file(study, rain_mm, hours, name="tp", path="in/rain.nc"):
+    """As the CDS gives rain, with neither bounds nor a run."""
+    coordinates = {"time": RUN + HOUR * np.array(hours), **GRID}
+    attributes = {"units": "m", "GRIB_stepType": "accum"}
+    (study.folder / "in").mkdir(exist_ok=True)
+    xr.DataArray(np.divide(rain_mm, 1000), coordinates, name=name, attrs=attributes).to_netcdf(
+        study.folder / path
+    )
+
+
+def test_totals_that_start_again_each_day_or_fill_buckets_are_no_hours(study):
+    rain_file(study, [fallen(0, last) for last in (3, 6, 9, 12)] * 2, range(6, 49, 6))
+    assert "starts again every 24 h" in predictors(study, ["tp"], [12], status=2)
+    rain_file(study, [fallen(0, last) for last in range(1, 7)] * 2, range(1, 13), "apcp")
+    assert "starts again every 6 h" in predictors(study, ["tp"], [12], status=2)
+    rain_file(study, [fallen(0, 6), fallen(6, 12)], (6, 12), "apcp")
+    assert "over an unknown time" in predictors(study, ["tp"], [12], status=2)
+    for name, hours in (("tp", range(6, 73, 6)), ("apcp", range(5, 17))):
+        rain_file(study, RAIN_MM, hours, name)
+        hour = RAIN_MM[hours.index(12)]
+        np.testing.assert_allclose(predictors(study, ["tp"], [12]).tp[0], hour / 1000, atol=1e-8)
+
+
+@pytest.mark.parametrize("operator", ["timselsum,6", "timselmean,6"])
+def test_cdos_sums_and_means_of_rain_give_the_mean_hour(study, operator):
+    rain_file(study, RAIN_MM, range(1, 13), path="hours.nc")
+    command = ["cdo", "-s", "--timestat_date", "last", operator, "hours.nc", "in/rain.nc"]
+    subprocess.run(command, cwd=study.folder, check=True)
+    np.testing.assert_allclose(predictors(study, ["tp"], [12]).tp[0], fallen(6, 12) / 6000, atol=1e-8)
+
+
+def test_cfgribs_files_of_several_heights_and_layers_read_as_the_grib_does(study):
+    given = [
+        *((0, 0, 103, height) for height in (2, 80, 100)),
+        *((2, 2, 103, height) for height in (10, 50, 80, 100)),
+        *((0, 0, 100, pascals) for pascals in (50000, 85000)),
+        *((7, 6, 108, pascals) for pascals in (9000, 18000, 25500)),
+    ]
+    values = {keys: 250 + at if keys[0] == 0 else 10 + at for at, keys in enumerate(given)}
+    put(study, *(message(values[keys], **parameter(*keys), step=6) for keys in given), name="run.grib")
+    (study.folder / "in").mkdir()
+    for at, dataset in enumerate(cfgrib.open_datasets(study.folder / "run.grib")):
+        dataset.to_netcdf(study.folder / f"in/{at}.nc")
+    meant = {"t2m": (0, 0, 103, 2), "u10": (2, 2, 103, 10), "u100": (2, 2, 103, 100)}
+    meant |= {"t500": (0, 0, 100, 50000), "cape": (7, 6, 108, 25500)}
+    ours = predictors(study, list(meant))
+    for name, keys in meant.items():
+        np.testing.assert_allclose(ours[name], values[keys], err_msg=name)
 
 
 def test_a_total_that_is_too_long_or_that_falls_is_refused(study):
