@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "common/arrays/npy.h"
 #include "common/core/log.h"
@@ -50,6 +51,35 @@ fs::path end_of_link(const fs::path& link, const fs::path& target) {
 bool lacks_link(const fs::path& link, const fs::path& target) {
   std::error_code not_a_link;
   return fs::read_symlink(link, not_a_link) != target && fs::exists(end_of_link(link, target));
+}
+
+/// A hard link to a record, which outlives records/. It makes no job current, but tells which files are ours.
+fs::path spare_of(Workspace& workspace, const fs::path& record) {
+  return workspace.root() / "cache" / workspace.label(record);
+}
+
+void drop_spare(const fs::path& spare) {
+  if (!read_record(spare).is_null()) fs::remove(spare);
+}
+
+void keep_spare(const fs::path& record, const fs::path& spare) {
+  drop_spare(spare);
+  std::error_code no_hard_links;
+  fs::create_directories(spare.parent_path(), no_hard_links);
+  fs::create_hard_link(record, spare, no_hard_links);
+}
+
+/// With only the files that are still as it says, since the others may be anyone's by now.
+Json read_spare(Workspace& workspace, const fs::path& spare) {
+  Json record = read_record(spare);
+  if (record.is_null()) return record;
+  const std::set<fs::path> ours(std::from_range, own_files(workspace, record));
+  for (const char* kind : {"outputs", "links"}) {
+    std::erase_if(record[kind].get_ref<Json::array_t&>(), [&](const Json& entry) {
+      return !ours.contains(workspace.root() / entry["path"].get<std::string>());
+    });
+  }
+  return record;
 }
 
 }  // namespace
@@ -205,7 +235,8 @@ void Ledger::clear_way(const Job& job, const Outputs& outputs) const {
   const bool is_unreadable = recorded.is_null() && is_present(file);
   const bool is_lost =
       is_unreadable || (recorded.is_null() && pending.is_null() && is_present(partial_path(file)));
-  Replacement replacement(workspace_, job.inputs, recorded, pending, is_lost);
+  const Json spare = is_present(file) ? Json() : read_spare(workspace_, spare_of(workspace_, file));
+  Replacement replacement(workspace_, job.inputs, spare.is_null() ? recorded : spare, pending, is_lost);
   for (const auto& [path, hash] : outputs.hashes_) replacement.admit(path, hash);
   for (const auto& [path, target] : outputs.links_) {
     if (lacks_link(path, target)) {
@@ -240,6 +271,7 @@ void Ledger::publish(const Job& job, const Outputs& outputs, Json made) const {
     fs::create_symlink(target, path);
   }
   fs::rename(partial_path(file), file);
+  keep_spare(file, spare_of(workspace_, file));
 }
 
 void Ledger::make(const Job& job, int threads, const std::string& study) const {
@@ -326,6 +358,7 @@ void Ledger::retire(const std::string& name) const {
     for (const fs::path& output : own_files(workspace_, listed)) fs::remove(output);
     fs::remove(file);
   }
+  drop_spare(spare_of(workspace_, record_path(name)));
 }
 
 }  // namespace dart

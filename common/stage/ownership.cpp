@@ -103,12 +103,14 @@ bool remove_work_folder(const fs::path& folder) {
       above = above.parent_path();
   };
   bool had_records = false;
-  for (const fs::path& file : files_under(Layout{folder}.records())) {
-    const Json record = read_record(file);
-    if (record.is_null()) continue;
-    had_records = true;
-    std::ranges::for_each(own_files(workspace, record), remove);
-    remove(file);
+  for (const fs::path& root : {folder, folder / "cache"}) {
+    for (const fs::path& file : files_under(Layout{root}.records())) {
+      const Json record = read_record(file);
+      if (record.is_null()) continue;
+      had_records = true;
+      std::ranges::for_each(own_files(workspace, record), remove);
+      remove(file);
+    }
   }
   for (const fs::path& file : files_under(folder)) {
     if (whole_path(file) != file) remove(file);

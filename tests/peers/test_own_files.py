@@ -73,6 +73,20 @@ def test_a_stage_replaces_no_file_or_link_without_a_record(small):
     assert are_kept(sample, link)
 
 
+def test_outputs_are_known_as_ours_after_their_records_are_deleted(small):
+    small.run("catalog", "--force")
+    events = small.work / "events/events.txt"
+    assert "2019-11-01" in events.read_text()
+    shutil.rmtree(small.work / "records")
+    small.run("catalog", "--set", "period.start=2019-11-02")
+    assert "2019-11-01" not in events.read_text()
+
+    shutil.rmtree(small.work / "records")
+    put(events)
+    assert "events.txt is in the way" in small.run("catalog", status=2)
+    assert are_kept(events)
+
+
 def test_a_forecast_replaces_no_file_without_a_record(small):
     [run] = small.work.glob("forecasts/2*")
     page = run / "products/mos/index.html"
