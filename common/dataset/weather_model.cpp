@@ -13,9 +13,10 @@ const std::string& plain_name(const ForecastSettings& settings) {
 }
 
 /// So that each day's files of one weather model are the same, like gfs.20270104/06/gfs.t06z.f012.
+/// The 12 of 20270104_12km is no hour.
 std::string without_dates(const std::string& path) {
   static const std::regex kDate(
-      R"((19|20)\d\d[-_./]?[01]\d[-_./]?[0-3]\d([-_./T]?[0-2]\d(:?[0-5]\d){0,2})?|[0-2]\d[zZ])");
+      R"((19|20)\d\d[-_./]?[01]\d[-_./]?[0-3]\d([-_./T]?(?!\d+km)[0-2]\d(:?[0-5]\d){0,2})?|[0-2]\d[zZ])");
   return std::regex_replace(path, kDate, "*");
 }
 

@@ -14,6 +14,7 @@ namespace dart {
 namespace {
 
 constexpr double kHimawariLongitude = 140.7;
+constexpr double kMostDrift = 5;  // degrees
 constexpr std::string_view kLongitudeNames =
     "satellite_longitude nominal_satellite_subpoint_lon sub_satellite_longitude subsatellite_longitude "
     "sub_longitude sub_lon satellite_nominal_longitude satellite_actual_longitude projection_longitude";
@@ -68,9 +69,19 @@ std::optional<double> satellite_longitude_of(const NetcdfFile& file, const Netcd
                                              const Coordinates& coordinates, const std::string& file_name) {
   // Where it is comes before where its projection is centred: GOES-East is at 75.2°W, and its grid at 75°W.
   for (const NetcdfVariable& variable : file.variables()) {
-    if (element_count(variable.shape) != 1 || !is_among(variable.name, kLongitudeNames)) continue;
-    const std::vector<double> values = file.read_coordinate(variable);
-    if (const auto longitude = as_longitude(values.front())) return longitude;
+    if (variable.shape.size() > 1 && element_count(variable.shape) != 1) continue;
+    if (!is_among(variable.name, kLongitudeNames)) continue;
+    // Files that were joined along time have a position for each scene.
+    const double sign = lower(variable.attributes.text("units")).ends_with("west") ? -1 : 1;
+    std::vector<double> longitudes;
+    for (const double value : file.read_coordinate(variable)) {
+      if (const auto longitude = as_longitude(sign * value)) longitudes.push_back(*longitude);
+    }
+    if (longitudes.empty()) continue;
+    const bool stays = std::ranges::all_of(longitudes, [&](double longitude) {
+      return std::abs(std::remainder(longitude - longitudes.front(), 360)) <= kMostDrift;
+    });
+    return stays ? std::optional(longitudes.front()) : std::nullopt;
   }
   for (const Attributes* attributes : {&data.attributes, &file.attributes()}) {
     if (const auto longitude = longitude_in(*attributes, kLongitudeNames)) return longitude;

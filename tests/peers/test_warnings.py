@@ -55,6 +55,19 @@ def test_the_position_comes_from_the_imagery_and_goes_with_the_model(colombia, t
         assert abs(centre.x + 74.5) > 0.15
 
 
+@pytest.mark.parametrize(
+    ("values", "units", "expected"),
+    [([-137.2, -137.1], "degrees_east", -137.2), ([75.2], "degrees_west", -75.2), ([-75, -137], "", None)],
+)
+def test_joined_files_give_the_position_for_each_scene(colombia, values, units, expected):
+    imagery = xr.load_dataset(colombia.folder / "imagery.nc")
+    imagery["nominal_satellite_subpoint_lon"] = ("time", np.resize(values, len(TIMES)), {"units": units})
+    imagery.to_netcdf(colombia.folder / "imagery.nc")
+    colombia.run("run", "calibrate")
+    span = json.loads((colombia.work / "calibration/mos/span.json").read_text())
+    assert span["attribution"].get("satellite_longitude") == expected
+
+
 def test_imagery_of_two_satellites_moves_no_warning(colombia):
     imagery = xr.load_dataset(colombia.folder / "imagery.nc")
     for name, part, longitude in (("east", slice(20), -75.2), ("west", slice(20, None), -137.2)):
@@ -157,6 +170,7 @@ def test_two_weather_models_never_share_a_folder(colombia):
     assert (first / "index.html").read_text() == page != colombia.page()
     assert folder_of("icon.nc") == other
     assert folder_of("gfs_2024010106.nc", institution="NCEP") == "20240101_0000_files"
+    assert folder_of("wrf_20240101_12km.nc") != folder_of("wrf_20240101_25km.nc")
     assert folder_of("icon.nc", "--set", "forecast.label=era5") == "20240101_0000_era5"
     colombia.forecast("--set", "forecast.source=era5", "--run", "2023-08-01")
     assert colombia.run_folder.name.startswith("20230801_0000_era5-")
