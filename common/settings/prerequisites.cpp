@@ -1,14 +1,26 @@
 #include "common/settings/prerequisites.h"
 
+#include <cctype>
+
 #include <algorithm>
 
 namespace dart {
 
 std::vector<fs::path> find_catalog_files(const CatalogSettings& settings) {
-  std::vector<fs::path> paths = settings.path;
-  for (fs::path& path : paths) {
+  std::vector<fs::path> paths;
+  for (fs::path path : settings.path) {
     if (path.extension() == ".part1") path.replace_extension();
-    if (!fs::exists(path) && fs::exists(path.string() + ".part1")) path += ".part[0-9]*";
+    if (fs::exists(path) || !fs::exists(path.string() + ".part1")) {
+      paths.push_back(path);
+      continue;
+    }
+    // Not by a pattern, in which brackets in the name would have a meaning.
+    const std::string start = path.filename().string() + ".part";
+    for (const auto& entry : fs::directory_iterator(path.parent_path())) {
+      const std::string name = entry.path().filename();
+      if (name.starts_with(start) && std::isdigit(static_cast<unsigned char>(name[start.size()])) != 0)
+        paths.push_back(entry.path());
+    }
   }
   try {
     return find_files(paths, "catalog.path");

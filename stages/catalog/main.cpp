@@ -48,7 +48,8 @@ void list_events(Stage& stage) {
   const auto files =
       listed ? find_files({study.catalog.times}, "catalog.times") : find_catalog_files(study.catalog);
   job.inputs.insert(job.inputs.end(), files.begin(), files.end());
-  job.settings.update({{"region", region_json(region)}, {"period", listed ? Json() : stage.settings("period")}});
+  job.settings.update(
+      {{"region", region_json(region)}, {"period", listed ? Json() : stage.settings("period")}});
 
   const std::vector<fs::path> wide = find_files(study.catalog.detect, "catalog.detect");
   job.inputs.insert(job.inputs.end(), wide.begin(), wide.end());

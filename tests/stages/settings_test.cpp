@@ -146,15 +146,16 @@ TEST_CASE_METHOD(Sandbox, "A catalog in pieces, and a region from a vector file,
   CHECK(std::ranges::count(events, '\n') == 12);
   const std::string whole = read("archive/catalog.nc");
   for (size_t part = 0; part < 11; ++part)
-    write(fmt::format("served.nc.part{}", part + 1),
+    write(fmt::format("served[1].nc.part{}", part + 1),
           whole.substr(part * (whole.size() / 11 + 1), whole.size() / 11 + 1));
   write("area.geojson",
         R"({"type": "Polygon", "coordinates": [[[89, 21.5], [90.5, 22], [90, 23], [89, 21.5]]]})");
-  write("pipeline.yaml",
-        "workdir: other\ncatalog: {path: served.nc}\nregion: {path: area.geojson, step: 0.05, margin: 0}");
+  write(
+      "pipeline.yaml",
+      "workdir: other\ncatalog: {path: 'served[1].nc'}\nregion: {path: area.geojson, step: 0.05, margin: 0}");
   must({"dart-catalog"});
   CHECK(artifacts("other") == artifacts());
-  fs::remove(*this / "served.nc.part5");
+  fs::remove(*this / "served[1].nc.part5");
   CHECK(run({"dart-catalog"}) == Refusal{{"part5", "missing"}});
 }
 
