@@ -154,6 +154,8 @@ Span span_of_forecasts(const Term& term, const std::vector<Series>& all) {
       std::ranges::all_of(runs, [](Time run) { return run.time_since_epoch() % 12h == 6h; });
   if (is_like_era5 && runs.size() > 1) return Span::kHour;
   const Trend trend = trend_of(term, all);
+  // ERA5's hours of sunshine grow too, all through a morning.
+  if (is_like_era5 && trend.only_grows() && !is_total(term)) return Span::kUnknown;
   if (trend.only_grows() || trend.is_dry || (last <= 6h && trend.steps == 0 && !is_like_era5))
     return Span::kSinceStart;
   const bool is_hourly = !has_buckets && leads.contains(last - 1h);

@@ -46,6 +46,12 @@ bool differ(const Array& first, const Array& second) {
   return largest_difference(first.values, second.values) > 2e-3 * size;  // more than packing leaves
 }
 
+/// xarray gives a dataset's single level to every variable in it, the land mask too.
+bool is_off_levels(const FieldSource& source, const FieldKey& key) {
+  const std::string quantity = quantity_of(source);
+  return key.level_hpa == 0 || quantity == "orography" || quantity == "lsm";
+}
+
 }  // namespace
 
 void StaticMaps::add(const std::vector<fs::path>& files, const std::vector<std::string>& names,
@@ -56,7 +62,7 @@ void StaticMaps::add(const std::vector<fs::path>& files, const std::vector<std::
                              return std::ranges::any_of(
                                  names, [&](const std::string& name) { return holds(source, name); });
                            },
-                           [](const FieldSource&, const FieldKey& key) { return key.level_hpa == 0; }};
+                           is_off_levels};
   for (const fs::path& file : files) {
     const std::vector<Field> fields = scan_fields(file, filter, fs::temp_directory_path());
     for (const std::string& name : names) {

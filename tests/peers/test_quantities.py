@@ -163,6 +163,23 @@ def test_totals_without_bounds_are_told_by_their_values_or_refused(study):
     assert "an accumulation with no time bounds" in predictors(study, ["tp"], [9], status=2)
 
 
+def test_a_morning_of_era5s_sunshine_is_not_taken_for_a_total_since_the_start(study):
+    hours = steps_file(study, [last * PATTERN for last in range(1, 7)], range(1, 7), RUN + 6 * HOUR)
+    hours.rename("ssrd").assign_attrs(GRIB_stepType="accum").to_netcdf(study.folder / "in/rain.nc")
+    assert "an accumulation with no time bounds" in predictors(study, ["ssrd"], [9], status=2)
+
+
+def test_static_fields_serve_beside_the_single_level_of_their_file(study):
+    maps = {"t": 260 + PATTERN, "orography": 100 * PATTERN, "lsm": LAND.astype(float)}
+    fields = xr.Dataset({name: (list(GRID), values) for name, values in maps.items()}, GRID)
+    fields["t"] = fields.t.expand_dims(time=[RUN + 6 * HOUR])
+    (study.folder / "in").mkdir()
+    fields.assign_coords(level=500).to_netcdf(study.folder / "in/fields.nc")
+    ours = predictors(study, ["t500", "orography", "lsm"])
+    np.testing.assert_allclose(ours.orography.squeeze(), maps["orography"], rtol=1e-5)
+    np.testing.assert_allclose(ours.lsm.squeeze(), maps["lsm"], atol=1e-5)
+
+
 def rain_file(study, rain_mm, hours, name="tp", path="in/rain.nc"):
     """As the CDS gives rain, with neither bounds nor a run."""
     coordinates = {"time": RUN + HOUR * np.array(hours), **GRID}
