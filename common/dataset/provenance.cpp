@@ -62,6 +62,13 @@ Json read_provenance(Workspace& study, const std::string& folder) {
   return provenance;
 }
 
+/// For want of hashes: the climatology's map has a knot for each observed level, and so has the model's.
+bool is_cut_short(const Layout& layout, const std::string& folder) {
+  const auto lines = [](const fs::path& file) { return std::ranges::count(read_file(file), '\n'); };
+  return fs::exists(layout.climatology_map(folder)) &&
+         lines(layout.quantile_map(folder)) < lines(layout.climatology_map(folder));
+}
+
 /// Returns its provenance, which is null if it has none.
 Json check_calibration_files(Stage& stage, Workspace& study, const std::string& name,
                              const std::string& folder) {
@@ -75,6 +82,8 @@ Json check_calibration_files(Stage& stage, Workspace& study, const std::string& 
     if (read_json(layout.model(stage.study().sources_of(name).front())).contains(kWeightsHashKey))
       throw InputError("{} is missing, so the calibration cannot be checked; {}", layout.provenance(folder),
                        remedy);
+    if (is_cut_short(layout, folder))
+      throw InputError("{} is cut short; {}", layout.quantile_map(folder), remedy);
     warn(
         "{} is from an earlier release, and has no hashes to check; to get them, run dart-run calibrate in "
         "its study and copy it again",

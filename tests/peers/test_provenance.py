@@ -95,6 +95,8 @@ def test_the_first_releases_calibration_is_checked_by_its_record(data, tmp_path)
     assert "input_noise" in old.forecast("--set", "models.dart-ensemble.input_noise=1", status=2)
     shutil.rmtree(old.work / "records")
     assert "no hashes to check" in old.forecast()
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-20]))
+    assert "quantile_map.csv is cut short" in old.forecast(status=2)
 
 
 @pytest.mark.parametrize("arguments", [[], ["--workdir", "work"]])
