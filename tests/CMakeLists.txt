@@ -15,8 +15,11 @@ add_executable(dart-tests EXCLUDE_FROM_ALL ${cases} ../stages/train/sampler.cpp 
 target_link_libraries(dart-tests PRIVATE test_support era5_code normalize_code verify_code Catch2::Catch2WithMain)
 catch_discover_tests(dart-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
 
-add_executable(dart-fuzz-hsd EXCLUDE_FROM_ALL tools/fuzz_hsd.cpp support/small_hsd.cpp)
-target_link_libraries(dart-fuzz-hsd PRIVATE synth_code himawari_code)
+# Only the sources that it runs, since they are compiled again under the sanitizers.
+file(GLOB decoder CONFIGURE_DEPENDS ../stages/himawari/hsd_*.cpp ../stages/himawari/bzip2_file.cpp)
+add_executable(dart-fuzz-hsd EXCLUDE_FROM_ALL tools/fuzz_hsd.cpp support/small_hsd.cpp ../stages/synth/hsd_format.cpp
+                                              ${decoder})
+target_link_libraries(dart-fuzz-hsd PRIVATE dart::hsd ext::bzip2)
 add_test(NAME "Mutated HSD files are decoded or refused" COMMAND dart-fuzz-hsd 5000)
 
 add_executable(dart-test-cds EXCLUDE_FROM_ALL tools/serve_cds.cpp)
