@@ -49,7 +49,7 @@ Json converted(const YAML::Node& node, int depth, Growth& growth) {
   if (++growth.nodes > kMostNodes || depth > kDeepest) {
     throw InputError("over the limit of {} values or {} levels", kMostNodes, kDeepest);
   }
-  const std::string text = growth.counted(node.Scalar());
+  std::string text = growth.counted(node.Scalar());
   if (node.IsScalar()) return text;
   if (node.IsSequence()) {
     Json list = Json::array();
