@@ -10,13 +10,14 @@
 namespace dart {
 namespace {
 
-/// An earlier release left no file of its own, but its manifest names the platforms.
+/// An earlier release left no file of its own, but its manifest names the platforms. One that was
+/// written beside samples from elsewhere may list only their times.
 Json read_producers(const Layout& layout) {
   if (fs::exists(layout.attribution())) return read_json(layout.attribution());
   Producers producers;
   if (fs::exists(layout.manifest())) {
-    for (const CsvRow& row : read_csv(layout.manifest(), {"satellite"}))
-      producers.add_scene(row.at("satellite"), "", std::nullopt);
+    for (const CsvRow& row : read_csv(layout.manifest(), {"timestamp"}))
+      producers.add_scene(row.contains("satellite") ? row.at("satellite") : "", "", std::nullopt);
   }
   return producers.json();
 }

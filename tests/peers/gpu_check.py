@@ -13,7 +13,7 @@ import gpu_timing
 import numpy as np
 import torch
 from dart_torch import group, read_probe, relative_error
-from gpu_study import DEVICE, Study
+from gpu_study import CHANNELS, DEVICE, Study
 
 THREADS = ("--threads", "2")
 NETWORKS = {
@@ -26,6 +26,7 @@ NETWORKS = {
     "resnet-unet": {"arch": "resnet-unet", "width": 8, "levels": 2},
     "light-cnn": {"arch": "light-cnn", "width": 16},
 }
+NETWORKS = {name: network | {"inputs": CHANNELS} for name, network in NETWORKS.items()}
 ENSEMBLES = {
     "spw": {"from": "paper", "sigma": 0.05, "group": "all", "members": 3, "refresh_every": 2},
     "spw-activations": {"from": "coarse", "sigma": 0.1, "group": "coarse-wide", "input_noise": 0.1},

@@ -13,6 +13,7 @@ import torch
 from dart_torch import bilinear_matrix
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+CHANNELS = ["t500", "t850", "rh700", "w500"]
 
 
 def grid(margin, step):
@@ -23,7 +24,7 @@ def grid(margin, step):
 
 
 def write_samples(work, scenes, step):
-    grids = {"channels": ["t500", "t850", "rh700", "w500"], "coarse": grid(1, 0.25), "target": grid(0, step)}
+    grids = {"channels": CHANNELS, "coarse": grid(1, 0.25), "target": grid(0, step)}
     rows, columns = (
         bilinear_matrix(grids["coarse"][axis], grids["target"][axis]).numpy() for axis in grids["target"]
     )
